@@ -1,0 +1,29 @@
+"""Safe policies and inverse reinforcement learning by mathematical programming."""
+
+from importlib import import_module
+from typing import Any
+
+# Each name is imported on first use, so that `irl-opt --help` does not wait for NumPy.
+_HOMES = {
+    "InputError": "core.errors",
+    "IrlOptError": "core.errors",
+    "SolverError": "core.errors",
+    "Result": "core.result",
+    "Status": "core.result",
+    "Instance": "instance.instance",
+    "MDP": "mdp.mdp",
+    "Plan": "planning.planner",
+    "Policy": "mdp.policy",
+    "solve": "api.solving",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'irl_opt' has no attribute {name!r}")
+    return getattr(import_module(f"irl_opt.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,41 @@
+"""Each kind of problem: where its solver lives, and the methods that it offers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+
+from irl_opt.core.result import Result
+from irl_opt.core.run import Run
+from irl_opt.instance.instance import Instance
+
+
+@dataclass(frozen=True)
+class Kind:
+    solver: str  # "module:function", imported when first needed
+    methods: tuple[str, ...]  # the first is the default
+    exact: bool = False  # whether it can answer in rationals
+
+    def load_solver(self) -> Callable[[Instance, Run], Result]:
+        module, function = self.solver.split(":")
+        return getattr(import_module(f"irl_opt.{module}"), function)
+
+
+KINDS = {
+    "maxmin": Kind(
+        "maxmin.solve:solve_maxmin", ("auto", "direct", "lazy", "cuts", "ellipsoid", "fpl"), True
+    ),
+    "plan": Kind("maxmin.plan:solve_plan", ("policy-iteration",), True),
+    "ng-russell": Kind("inverse.ng_russell:solve_ng_russell", ("direct",), True),
+    "ng-russell-features": Kind("inverse.ng_russell_features:solve_features", ("direct",), True),
+    "ng-russell-trajectories": Kind(
+        "inverse.ng_russell_trajectories:solve_trajectories", ("monte-carlo",), True
+    ),
+    "apprenticeship": Kind(
+        "inverse.apprenticeship:solve_apprenticeship", ("max-margin", "projection"), True
+    ),
+    "lpal": Kind("inverse.lpal:solve_lpal", ("direct", "mwal"), True),
+    "maxent": Kind("inverse.maxent:solve_maxent", ("newton",)),
+    "gail": Kind("inverse.gail:solve_gail", ("adversarial",)),
+    "cloning": Kind("inverse.cloning:solve_cloning", ("counts", "logistic")),
+    "scores": Kind("inverse.scores:solve_scores", ("least-squares",)),
+}

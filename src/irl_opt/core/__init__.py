@@ -1,0 +1,1 @@
+"""What every other part shares: errors, numbers, sparse matrices, the run and the result."""

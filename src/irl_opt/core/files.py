@@ -1,0 +1,30 @@
+"""Writing output files whole or not at all."""
+
+import os
+import uuid
+from pathlib import Path
+
+from irl_opt.core.errors import InputError
+
+
+def write_whole(path: str | Path, content: str | bytes) -> None:
+    """Write beside the target and rename, so that a failure leaves the old file untouched."""
+    payload = content.encode() if isinstance(content, str) else content
+    try:
+        if Path(path).exists() and not Path(path).is_file():
+            Path(path).write_bytes(payload)  # a pipe or device cannot be renamed over
+            return
+        target = Path(path).resolve()
+        draft = target.with_name(f".{uuid.uuid4().hex}.part")
+        try:
+            with draft.open("wb") as stream:
+                if target.exists():
+                    draft.chmod(target.stat().st_mode)
+                stream.write(payload)
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; choose another path") from None

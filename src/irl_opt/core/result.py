@@ -1,0 +1,136 @@
+"""The answer to an instance, and its JSON form."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from irl_opt.core.errors import InputError
+from irl_opt.core.files import write_whole
+
+RESULT_FORMAT = 1
+
+
+class Status(StrEnum):
+    """Why a run ended."""
+
+    OPTIMAL = "optimal"  # the gap is proven within the tolerance, or the fit converged
+    APPROXIMATE = "approximate"  # did what was asked, which proves less than `optimal`
+    INCONSISTENT = "inconsistent"  # no reward fits the evidence
+    UNBOUNDED = "unbounded"  # there is no finite optimum
+    NOT_ATTAINED = "not_attained"  # policies approach the upper bound, but none was found on it
+    STALLED = "stalled"  # rounding errors stopped the progress
+    ITERATION_LIMIT = "iteration_limit"
+    TIME_LIMIT = "time_limit"
+    INTERRUPTED = "interrupted"
+
+    @property
+    def solved(self) -> bool:
+        return self in (Status.OPTIMAL, Status.APPROXIMATE)
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class Round(NamedTuple):
+    """One line of a run's history."""
+
+    number: int
+    seconds: float
+    lower_bound: float | None
+    upper_bound: float | None
+    error: float | None
+
+
+class _Deferred:
+    """A field that may be given as a function, which runs when the field is first read.
+
+    Naming every action of a million states takes longer than finding them.
+    """
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, result: Result | None, owner: type | None = None) -> Any:
+        if result is None:
+            return None
+        stored = vars(result)
+        if callable(stored[self.name]):
+            stored[self.name] = stored[self.name]()
+        return stored[self.name]
+
+    def __set__(self, result: Result, content: Any) -> None:
+        vars(result)[self.name] = content
+
+
+@dataclass(kw_only=True, repr=False)
+class Result:
+    """What `solve` found. docs/results.md describes each field."""
+
+    format: int = RESULT_FORMAT
+    problem: str = ""
+    method: str = ""
+    backend: str = ""
+    status: Status
+    value: float | None = None
+    lower_bound: float | None = None
+    upper_bound: float | None = None
+    exact_value: str | None = None
+    weights: dict[str, float] | None = None
+    feature_expectations: dict[str, float] | None = None
+    distance: float | None = None
+    standard_errors: dict[str, float | None] | None = None
+    log_likelihood: float | None = None
+    seconds: float = 0.0
+    notes: list[str] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)  # a kind's own figures, JSON-ready
+    history: list[Round] = field(default_factory=list)
+    reward: dict[str, float] | None = None
+    values: _Deferred = _Deferred()  # noqa: RUF009
+    policy: _Deferred = _Deferred()  # noqa: RUF009
+    certificate: _Deferred = _Deferred()  # noqa: RUF009
+    # The policy as an object that can act: an `mdp.Policy`, or a mixture of a planner's own.
+    # It is not part of the JSON form.
+    agent: Any = field(default=None, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        content = {name: getattr(self, name) for name in _JSON_KEYS}
+        return content | {"history": [entry._asdict() for entry in self.history]}
+
+    def to_json(self) -> str:
+        """One JSON object, with a line for each key."""
+        lines = (
+            f"  {json.dumps(key)}: {json.dumps(content, allow_nan=False)}"
+            for key, content in self.to_dict().items()
+        )
+        return "{\n" + ",\n".join(lines) + "\n}\n"
+
+    def save(self, path: str | Path) -> None:
+        write_whole(path, self.to_json())
+
+    @classmethod
+    def from_dict(cls, content: Any) -> Result:
+        if not isinstance(content, Mapping) or content.get("format") != RESULT_FORMAT:
+            raise InputError(
+                f"this is not a result in format {RESULT_FORMAT}; write one with `solve --out`"
+            )
+        known = {key: content[key] for key in _JSON_KEYS if key in content}
+        try:
+            known["status"] = Status(content["status"])
+            known["history"] = [Round(**entry) for entry in content.get("history") or ()]
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"the result's status or history is damaged: {error}") from None
+        return cls(**known)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.problem} by {self.method}: {self.status}, value {self.value}>"
+
+
+_JSON_KEYS = tuple(entry.name for entry in fields(Result) if entry.name != "agent")

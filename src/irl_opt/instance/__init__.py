@@ -1,0 +1,1 @@
+"""Instances as plain data, and the readers that build them."""

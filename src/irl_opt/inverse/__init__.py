@@ -1,0 +1,1 @@
+"""Classical inverse reinforcement learning."""

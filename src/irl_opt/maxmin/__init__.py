@@ -1,0 +1,1 @@
+"""The policy with the best worst case (Huang, Wu, Precup and Cai, 2018)."""

@@ -1,0 +1,132 @@
+"""An MDP as its author wrote it: names, numbers, terminals, a horizon and three kinds of feature.
+
+States own runs of pairs (a state with one of its actions), and pairs own runs of transitions.
+A terminal state has one pair, with action `END` and no transitions, so every state has a pair.
+`model.resolve` turns this record into the matrices on which planners and programs work.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from irl_opt.core.numbers import BoolArray, FloatArray, IntArray, Numbers
+from irl_opt.core.sparse import owners_of
+
+END = -1  # the action of a terminal state's only pair
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureTable:
+    """Entries (owner, feature, amount), where owners are states, pairs or transitions.
+
+    Repeated entries add up, and what is left out is 0.
+    """
+
+    owners: IntArray = field(default_factory=lambda: np.empty(0, np.int32))
+    features: IntArray = field(default_factory=lambda: np.empty(0, np.int32))
+    amounts: Numbers = field(default_factory=lambda: Numbers(np.empty(0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Where the states lie, for drawing. A map also keeps its rows of terrain characters."""
+
+    x: FloatArray  # per state, NaN where it has no place; on a map, the column
+    y: FloatArray  # on a map, the row, counted from the top
+    rows: tuple[str, ...] | None = None
+    terrains: Mapping[str, str] = field(default_factory=dict)  # character -> name
+    moves: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # action -> (dx, dy)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class MDP:
+    """A finite MDP with features in place of a reward. The readers check it as they build it."""
+
+    states: Sequence[str]
+    actions: Sequence[str]
+    features: tuple[str, ...]
+    first_pair: IntArray  # state s owns pairs first_pair[s] to first_pair[s + 1] - 1
+    pair_action: IntArray  # index into `actions`, or END
+    first_transition: IntArray  # likewise, the transitions of each pair
+    next_state: IntArray  # may repeat within a pair
+    probability: Numbers  # positive; each pair's are divided by their sum when resolved
+    start: Numbers  # per state; divided by its sum when resolved
+    discount: Fraction
+    horizon: int | None = None
+    state_features: FeatureTable = field(default_factory=FeatureTable)
+    pair_features: FeatureTable = field(default_factory=FeatureTable)
+    transition_features: FeatureTable = field(default_factory=FeatureTable)
+    # For episodes with their own goals: the states at which one bound for each goal may stop.
+    goals: Mapping[str, IntArray] = field(default_factory=dict)
+    layout: Layout | None = None
+    name: str = "world"
+    notes: tuple[str, ...] = ()  # what a result should say about how this MDP was read
+    roundings: tuple[str, ...] = ()  # how irrational inputs were rounded, for exact results
+    resolved: dict[Any, Any] = field(default_factory=dict, init=False)  # `resolve`'s cache
+
+    @property
+    def state_count(self) -> int:
+        return len(self.first_pair) - 1
+
+    @property
+    def pair_count(self) -> int:
+        return len(self.pair_action)
+
+    @cached_property
+    def pair_state(self) -> IntArray:
+        return owners_of(self.first_pair)
+
+    @cached_property
+    def terminal(self) -> BoolArray:
+        return self.pair_action[self.first_pair[:-1]] == END
+
+    @cached_property
+    def state_index(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.states)}
+
+    @cached_property
+    def action_index(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.actions)}
+
+    def find_pairs(self, states: IntArray, actions: IntArray) -> IntArray:
+        """The pair of each state and action, or -1 where the state does not offer the action."""
+        stride = len(self.actions) + 1
+        offered = self.pair_state.astype(np.int64) * stride + self.pair_action
+        wanted = np.asarray(states, np.int64) * stride + actions
+        order = np.argsort(offered, kind="stable")
+        found = order[np.minimum(np.searchsorted(offered[order], wanted), len(order) - 1)]
+        return np.where(offered[found] == wanted, found, -1)
+
+    def action_of(self, pair: int) -> str:
+        action = self.pair_action[pair]
+        return "end" if action == END else self.actions[action]
+
+    def with_features(self, features: tuple[str, ...]) -> MDP:
+        """The same MDP over a longer list of features, the new ones being 0 everywhere."""
+        if features == self.features:
+            return self
+        position = {name: index for index, name in enumerate(features)}
+        moved = np.array([position[name] for name in self.features], dtype=np.int32)
+
+        def renumber(table: FeatureTable) -> FeatureTable:
+            return replace(table, features=moved[table.features])
+
+        return replace(
+            self,
+            features=features,
+            state_features=renumber(self.state_features),
+            pair_features=renumber(self.pair_features),
+            transition_features=renumber(self.transition_features),
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"<MDP {self.name}: {self.state_count:,} states, {self.pair_count:,} pairs, "
+            f"{len(self.features):,} features, discount {float(self.discount):g}>"
+        )

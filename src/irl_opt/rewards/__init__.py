@@ -1,0 +1,1 @@
+"""The set of weights that are consistent with the evidence."""

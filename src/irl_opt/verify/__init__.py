@@ -1,0 +1,1 @@
+"""The checker: an instance and a result in, a verdict out."""
