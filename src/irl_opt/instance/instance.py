@@ -71,6 +71,7 @@ class Instance:
     problem: Problem = field(default_factory=Problem)
     expected: Expected | None = None
     baseline: Expert | None = None  # `problem.baseline`, read: behaviour in the world to improve on
+    notes: tuple[str, ...] = ()  # on how the experts were read; each MDP has its own
     source: str = "the instance"  # the file's name, for messages
 
     @property

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from irl_opt.core.numbers import BoolArray, FloatArray, IntArray, Numbers
-from irl_opt.core.sparse import owners_of
+from irl_opt.core.sparse import owners_of, positions_in
 
 END = -1  # the action of a terminal state's only pair
 
@@ -83,6 +83,10 @@ class MDP:
         return owners_of(self.first_pair)
 
     @cached_property
+    def transition_pair(self) -> IntArray:
+        return owners_of(self.first_transition)
+
+    @cached_property
     def terminal(self) -> BoolArray:
         return self.pair_action[self.first_pair[:-1]] == END
 
@@ -102,6 +106,29 @@ class MDP:
         order = np.argsort(offered, kind="stable")
         found = order[np.minimum(np.searchsorted(offered[order], wanted), len(order) - 1)]
         return np.where(offered[found] == wanted, found, -1)
+
+    def find_transitions(
+        self, states: IntArray, pairs: IntArray, targets: IntArray
+    ) -> tuple[IntArray, IntArray]:
+        """Every transition from a state to a target: by the given pair, or by any if that is < 0.
+
+        Returns, for each match in ascending order, the position of its query and the transition.
+        """
+        if not len(states) or not len(self.next_state):
+            return np.empty(0, np.int32), np.empty(0, np.int32)
+        size = np.int64(self.state_count)
+        offered = self.pair_state[self.transition_pair] * size + self.next_state
+        order = np.argsort(offered, kind="stable")
+        offered = offered[order]
+        starts = np.flatnonzero(np.diff(offered, prepend=-1, append=-1))
+        distinct = np.append(offered[starts[:-1]], size * size)  # the last stands for no match
+        wanted = states * size + targets
+        runs = np.searchsorted(distinct, wanted)
+        runs[distinct[runs] != wanted] = len(distinct) - 1
+        found, offsets = positions_in(np.append(starts, len(offered)), runs)
+        queries, transitions = owners_of(offsets), order[found]
+        kept = (pairs[queries] < 0) | (pairs[queries] == self.transition_pair[transitions])
+        return queries[kept], transitions[kept]
 
     def action_of(self, pair: int) -> str:
         action = self.pair_action[pair]

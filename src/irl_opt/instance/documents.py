@@ -1,0 +1,56 @@
+"""The content of a TOML or JSON file, with its numbers as written."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import tomllib
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from irl_opt.core.errors import InputError
+from irl_opt.instance import limits
+from irl_opt.instance.text import read_text
+
+
+def read_document(path: Path) -> Any:
+    text = read_text(path, limit=limits.INSTANCE_BYTES)
+    # No TOML document begins with a brace.
+    is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
+    too_deep = f"{path}: its nesting passes the limit of {limits.NESTING} levels; flatten it"
+    try:
+        if is_json:
+            content = json.loads(text, parse_float=Decimal, object_pairs_hook=_without_repeats)
+        else:
+            content = tomllib.loads(text, parse_float=Decimal)
+    except RecursionError:
+        raise InputError(too_deep) from None
+    except (ValueError, ArithmeticError) as error:
+        language = "JSON" if is_json else "TOML"
+        raise InputError(
+            f"{path}: this is not valid {language}: {error}; correct it there"
+        ) from None
+    level = [content]
+    for _ in range(limits.NESTING):
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, dict | list)
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if type(child) in (dict, list)
+        ]
+    if level:
+        raise InputError(too_deep)
+    return content
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table = dict(pairs)
+    if len(table) < len(pairs):
+        keys = sorted(key for key, _ in pairs)
+        repeated = next(
+            key for key, following in itertools.pairwise(keys) if key == following
+        )
+        raise ValueError(f"the key {repeated!r} appears twice in one object")
+    return table

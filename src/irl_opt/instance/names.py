@@ -1,0 +1,79 @@
+"""Names of states, actions and features: their spelling, their order and their look-up."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from irl_opt.core.errors import InputError, unknown
+from irl_opt.core.numbers import IntArray
+
+_DIGITS = re.compile(r"\d+")
+_RESPELT = re.compile(r"(-?\d+)[.,]0+|[(\[]?(\d+), *(\d+)[)\]]?")
+
+
+def name_of(thing: Any) -> str:
+    """The name that a value stands for: 3, 3.0 and "3" are one name, as are (3, 4) and "3,4"."""
+    if isinstance(thing, tuple | list):
+        return ",".join(map(name_of, thing))
+    if isinstance(thing, float | np.floating) and float(thing).is_integer():
+        return str(int(thing))
+    return str(thing).strip()
+
+
+def folded(header: str) -> str:
+    """What is left of a header when case and the kind of spacing do not count."""
+    return "_".join(header.replace("-", " ").replace("_", " ").casefold().split())
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Distinct names with their numbers ascending, so that the order of rows leaves no trace."""
+    ordered = sorted(set(names))
+    if "".join(ordered).isdigit():
+        return sorted(ordered, key=len)
+    return sorted(ordered, key=lambda name: _DIGITS.sub(lambda run: run[0].zfill(12), name))
+
+
+def index_of(names: Sequence[str]) -> dict[str, int]:
+    return dict(zip(names, range(len(names)), strict=True))
+
+
+def positions(names: Sequence[str], index: Mapping[str, int]) -> IntArray:
+    """Where each name is in an index, or -1. "3.0" finds "3", and "(3, 4)" finds "3,4"."""
+    found = np.fromiter(map(index.get, names, repeat(-1)), np.int32, len(names))
+    for miss in np.flatnonzero(found < 0).tolist():
+        if match := _RESPELT.fullmatch(names[miss]):
+            found[miss] = index.get(match[1] or f"{match[2]},{match[3]}", -1)
+    return found
+
+
+def find_all(things: Iterable[Any], index: Mapping[str, int], what: str, key: str) -> IntArray:
+    """The positions of names that must all be known."""
+    names = [name_of(thing) for thing in things]
+    found = positions(names, index)
+    if np.any(found < 0):
+        raise InputError(f"{key}: {unknown(what, names[int(np.argmin(found))], index)}")
+    return found
+
+
+class Numbered(Sequence[str]):
+    """The names "0", "1", ..., or "x,y" for two arrays, made only when they are asked for."""
+
+    def __init__(self, *coordinates: IntArray) -> None:
+        self._coordinates = coordinates
+        self._spell = ",".join(["{}"] * len(coordinates)).format
+
+    def __len__(self) -> int:
+        return len(self._coordinates[0])
+
+    def __getitem__(self, position: Any) -> Any:
+        if isinstance(position, slice):
+            return list(Numbered(*(axis[position] for axis in self._coordinates)))
+        return self._spell(*[axis.item(position) for axis in self._coordinates])
+
+    def __iter__(self) -> Any:
+        return map(self._spell, *(axis.tolist() for axis in self._coordinates))

@@ -1,0 +1,1 @@
+"""The ways to give an MDP: listed transitions, arrays, maps, networks and simulators."""

@@ -1,0 +1,134 @@
+"""Transitions, features and goals that are listed in tables."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from irl_opt.core.errors import InputError, listing
+from irl_opt.core.numbers import BoolArray, IntArray
+from irl_opt.instance.names import in_order, index_of
+from irl_opt.instance.schema import MDPSection
+from irl_opt.instance.sources import assembly
+from irl_opt.instance.tables.reading import Context, Shape, read_table
+from irl_opt.instance.tables.table import Table
+from irl_opt.mdp.mdp import MDP
+
+_CRAAM = {"idstatefrom": "state", "idaction": "action", "idstateto": "next_state"}
+TRANSITIONS = Shape(("state", "action", "next_state"), ("probability", "reward"), aliases=_CRAAM)
+FEATURES = Shape(("state",), ("action", "next_state"), features=True)
+GOALS = Shape(("goal", "state"))
+
+
+def number_names(table: Table, *columns: str) -> tuple[list[str], list[IntArray]]:
+    """The names that some columns use, in order, and each column as positions among them."""
+    names = in_order(label for column in columns for label in table.names(column).labels)
+    index = index_of(names)
+    return names, [table.look_up(column, index, column) for column in columns]
+
+
+def read_transitions(section: MDPSection, key: str, context: Context) -> MDP:
+    table = read_table(section.transitions, f"{key}.transitions", TRANSITIONS, context)
+    if not len(table):
+        raise InputError(f"{table.place}: there are no rows; list at least one transition")
+    states, (state, next_state) = number_names(table, "state", "next_state")
+    actions, (action,) = number_names(table, "action")
+    must_be_filled = "probability" in table and table.delimiter is not None
+    moves = assembly.Moves(
+        states=states,
+        actions=actions,
+        state=state,
+        action=action,
+        next_state=next_state,
+        probability=table.numbers("probability", None if must_be_filled else 1),
+        place=table.at,
+        features={"reward": table.numbers("reward", 0)} if "reward" in table else {},
+    )
+    terminal = assembly.marked(states, key, terminal=section.terminal)
+    mdp = assembly.assemble(moves, terminal, key)
+    ignored = np.unique(state[terminal[state] & (state != next_state)])
+    if len(ignored):
+        names = listing((repr(states[state]) for state in ignored), 3)
+        note = f"In {key}, the transitions out of terminal state {names} are ignored."
+        mdp = replace(mdp, notes=(*mdp.notes, note))
+    return mdp
+
+
+def offered_pairs(table: Table, mdp: MDP, states: IntArray, actions: IntArray) -> IntArray:
+    """Each row's pair, or -1 if it has no action or its state is terminal."""
+    acting = (actions >= 0) & ~mdp.terminal[states]
+    pairs = np.where(acting, mdp.find_pairs(states, actions), -1)
+    missing = acting & (pairs < 0)
+    if missing.any():
+        state = states[np.argmax(missing)]
+        offered = listing(map(mdp.action_of, range(*mdp.first_pair[state : state + 2])))
+        episode = "in episode {episode}, " if "episode" in table else ""
+        raise table.error(
+            missing,
+            f"{episode}state {{state}} does not offer action {{action}}; it offers {offered}",
+        )
+    return pairs
+
+
+def read_features(mdp: MDP, source: Any, key: str, context: Context) -> MDP:
+    """Add the features of a table, or with "states" one indicator for each state."""
+    if isinstance(source, str) and source == "states":
+        return assembly.add_state_indicators(mdp)
+    table = read_table(source, key, FEATURES, context)
+    names = FEATURES.features_in(table)
+    _check_for_misspelt_columns(table, names)
+    states = table.look_up("state", mdp.state_index, "state")
+    actions = table.look_up("action", mdp.action_index, "action", optional=True)
+    targets = table.look_up("next_state", mdp.state_index, "state", optional=True)
+    pairs = offered_pairs(table, mdp, states, actions)
+    columns = [table.numbers(name, 0) for name in names]
+
+    def entries(rows: IntArray | BoolArray, owners: IntArray) -> Any:
+        return assembly.feature_table(owners, [column[rows] for column in columns])
+
+    by_state, by_pair = (actions < 0) & (targets < 0), (pairs >= 0) & (targets < 0)
+    moving = np.flatnonzero(targets >= 0)
+    matched, transitions = mdp.find_transitions(states[moving], pairs[moving], targets[moving])
+    mdp = assembly.add_features(
+        mdp,
+        names,
+        state=entries(by_state, states[by_state]),
+        pair=entries(by_pair, pairs[by_pair]),
+        transition=entries(moving[matched], transitions),
+    )
+    idle = ~(by_state | by_pair) & np.any([column.floats != 0 for column in columns], axis=0)
+    idle[moving[matched]] = False
+    if idle.any():
+        note = (
+            f"In {table.at(np.argmax(idle))}, the features belong to a step that never happens, "
+            f"so they count for nothing (rows like it: {idle.sum():,})."
+        )
+        mdp = replace(mdp, notes=(*mdp.notes, note))
+    return mdp
+
+
+def _check_for_misspelt_columns(table: Table, names: list[str]) -> None:
+    """A misspelt `action` with numbers for names would otherwise pass for a feature."""
+    import difflib
+
+    for own in FEATURES.optional:
+        for name in difflib.get_close_matches(own, names, cutoff=0.83):
+            cells = table.cells(name)
+            if not np.any(~cells.empty & ~table.cells(own).empty) and not name.endswith(own):
+                raise InputError(
+                    f"{table.place}: unknown column {name!r}; did you mean {own!r}? If it is a "
+                    "feature, give it a name less like that one"
+                )
+
+
+def read_goals(mdp: MDP, source: Any, key: str, context: Context) -> MDP:
+    table = read_table(source, key, GOALS, context)
+    names, (goal,) = number_names(table, "goal")
+    states = table.look_up("state", mdp.state_index, "state")
+    stops = np.unique(goal.astype(np.int64) * mdp.state_count + states)
+    runs = np.split(stops % mdp.state_count, np.flatnonzero(np.diff(stops // mdp.state_count)) + 1)
+    return replace(
+        mdp, goals={n: run.astype(np.int32) for n, run in zip(names, runs, strict=False)}
+    )

@@ -1,0 +1,1 @@
+"""Tables, from CSV files, inline rows, dicts of columns and data frames."""

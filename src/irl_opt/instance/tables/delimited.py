@@ -1,0 +1,103 @@
+"""CSV files as people save them. The header is the first row that has the columns wanted."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from itertools import islice, zip_longest
+
+import numpy as np
+
+from irl_opt.core.errors import InputError, listing
+from irl_opt.instance import limits
+from irl_opt.instance.names import folded
+from irl_opt.instance.tables.columns import Cells, Collector
+from irl_opt.instance.tables.table import Table
+
+_DELIMITERS = ",;\t|"
+_HEADER_ROWS = 100
+_BATCH = 500  # rows; larger batches fall out of the cache and wake the garbage collector
+
+
+def parse_csv(text: str, place: str, wanted: Sequence[Sequence[str]]) -> Table:
+    """Read a table whose header has all the names of one of the `wanted` sets."""
+    delimiter, skipped = _find_header(text[:2_000_000], place, wanted)
+    reader = _rows(text, delimiter, strict=True)
+    try:
+        header = [name.strip() for name in next(islice(reader, skipped, None))]
+        columns = _collect(reader, len(header), place)
+    except csv.Error as error:
+        line = reader.line_num  # type: ignore[attr-defined]
+        raise InputError(
+            f"{place}, line {line}: {error}; look for a stray quotation mark on or above that line"
+        ) from None
+    numbers = np.arange(len(columns[0]), dtype=np.int32) + skipped + 2
+    named: dict[str, Cells] = {}
+    for position, (name, column) in enumerate(zip_longest(header, columns, fillvalue="")):
+        assert isinstance(column, Cells) and isinstance(name, str)
+        if name in named:
+            raise InputError(f"{place}: two columns are named {name!r}; rename or remove one")
+        if name:
+            named[name] = column
+        elif position > 0 and not column.empty.all():  # an unnamed first column numbers the rows
+            row = np.argmin(column.empty)
+            raise InputError(
+                f"{place}, row {numbers[row]}: {column.text(row)!r} stands in column "
+                f"{position + 1}, which has no header; name the column, or put quotation marks "
+                f"around any cell that contains {delimiter!r}"
+            )
+    table = Table(place, named, numbers, delimiter)
+    blank = np.ones(len(table), dtype=bool)
+    for column in named.values():
+        if blank.any():
+            blank &= column.empty
+    return table.take(~blank) if blank.any() else table
+
+
+def _rows(text: str, delimiter: str, *, strict: bool = False) -> Iterator[list[str]]:
+    stream = io.StringIO(text, newline="")
+    return csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _find_header(head: str, place: str, wanted: Sequence[Sequence[str]]) -> tuple[str, int]:
+    """The delimiter, and the number of rows above the header."""
+    keys = [set(map(folded, names)) for names in wanted]
+    closest: list[str] = []
+    best = (-1, False)
+    for delimiter in _DELIMITERS:
+        try:
+            for number, row in enumerate(islice(_rows(head, delimiter), _HEADER_ROWS)):
+                present = set(map(folded, row))
+                if any(names <= present for names in keys):
+                    return delimiter, number
+                if any(row) and (likeness := (len(keys[0] & present), len(row) > 1)) > best:
+                    best, closest = likeness, row
+        except csv.Error:
+            continue
+    if not closest:
+        raise InputError(f"{place}: the file has no table; it needs a header and rows below it")
+    missing = [name for name in wanted[0] if folded(name) not in map(folded, closest)]
+    raise InputError(
+        f"{place}: no column is named {listing(map(repr, missing))}; the header seems to be "
+        f"{listing(repr(name[:40]) for name in closest)}. Correct it, or say which column is "
+        f'which: {{ file = "...", columns = {{ {missing[0]} = "..." }} }}'
+    )
+
+
+def _collect(rows: Iterator[list[str]], width: int, place: str) -> list[Cells]:
+    collectors: list[Collector] = []
+    count = 0
+    while True:
+        batch = list(islice(rows, _BATCH))
+        width = max(width, max(map(len, batch), default=0))
+        if width > limits.COLUMNS:
+            raise InputError(f"{place}: {width:,} columns pass the limit of {limits.COLUMNS:,}")
+        collectors += [Collector().add([""] * count) for _ in range(width - len(collectors))]
+        if not batch:
+            return [collector.finish() for collector in collectors]
+        columns = zip_longest(*batch, fillvalue="")
+        for collector, cells in zip_longest(collectors, columns, fillvalue=None):
+            assert collector is not None
+            collector.add(cells or [""] * len(batch))
+        count += len(batch)

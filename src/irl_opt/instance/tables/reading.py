@@ -1,0 +1,186 @@
+"""From whatever the user gave as a table to a `Table` with the columns that its reader knows."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from irl_opt.core.errors import InputError, listing, unknown
+from irl_opt.instance import limits
+from irl_opt.instance.names import folded, index_of, name_of, positions
+from irl_opt.instance.schema import Range, Selection
+from irl_opt.instance.tables.columns import column_of
+from irl_opt.instance.tables.delimited import parse_csv
+from irl_opt.instance.tables.table import Table
+from irl_opt.instance.text import read_text
+from irl_opt.instance.validation import validate
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The columns that one kind of table has."""
+
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    features: bool = False  # whether any other column is a feature
+    aliases: Mapping[str, str] = field(default_factory=dict)  # another convention's header: ours
+
+    @property
+    def own(self) -> tuple[str, ...]:
+        return self.required + self.optional
+
+    def features_in(self, table: Table) -> list[str]:
+        return [name for name in table.columns if name not in self.own]
+
+
+@dataclass
+class Context:
+    """What the tables of one instance share."""
+
+    folder: Path = field(default_factory=Path)
+    features: list[str] = field(default_factory=list)  # as they have been spelt so far
+    notes: list[str] = field(default_factory=list)
+
+    def path(self, file: Any) -> Path:
+        return self.folder / file
+
+    def spell(self, headers: Sequence[str]) -> list[str]:
+        """Features named by a file's headers, whose case yields to the rest of the instance."""
+        known = {folded(name): name for name in self.features if name not in headers}
+        spelt = [h if h in self.features else known.pop(folded(h), h) for h in headers]
+        self.features += spelt
+        return spelt
+
+
+def is_selection(source: Any) -> bool:
+    return isinstance(source, Mapping) and (
+        isinstance(source.get("file"), str | os.PathLike)
+        or ("rows" in source and set(source) <= set(Selection.model_fields))
+    )
+
+
+def read_table(source: Any, key: str, shape: Shape, context: Context) -> Table:
+    """Read a CSV path, inline rows, a dict of columns, a data frame, or the longer form of any."""
+    if is_selection(source):
+        selection = validate(Selection, source, key)
+    elif isinstance(source, str | os.PathLike):
+        selection = Selection.model_construct(file=source)
+    else:
+        selection = Selection.model_construct(rows=source)
+    if selection.file is None:
+        table = _in_memory(selection.rows, key, shape)
+    else:
+        wanted = [selection.columns.get(name, name) for name in shape.required]
+        theirs = {ours: alias for alias, ours in shape.aliases.items()}
+        text = read_text(context.path(selection.file), key)
+        table = parse_csv(
+            text, f"{key}: {selection.file}", [wanted, [theirs.get(n, n) for n in wanted]]
+        )
+    table = replace(table, decimal=selection.decimal)
+    chosen = _choose_columns(table, shape, selection)
+    if table.delimiter is not None:
+        headers = [name for name in chosen if name not in (*shape.own, *selection.columns)]
+        spelt = dict(zip(headers, context.spell(headers), strict=True))
+        chosen = {spelt.get(name, name): header for name, header in chosen.items()}
+    table = _filter(table, selection)
+    return replace(table, columns={name: table.columns[header] for name, header in chosen.items()})
+
+
+def _in_memory(source: Any, key: str, shape: Shape) -> Table:
+    if isinstance(source, list | tuple):
+        for number, row in enumerate(source, 1):
+            if not isinstance(row, dict):
+                example = ", ".join(f"{name} = ..." for name in shape.required)
+                raise InputError(f"{key}, row {number}: write each row as {{ {example} }}")
+        names = dict.fromkeys(chain.from_iterable(source)) or shape.required
+        if len(names) > limits.COLUMNS:
+            raise InputError(f"{key}: {len(names):,} columns pass the limit of {limits.COLUMNS:,}")
+        source = {name: [row.get(name) for row in source] for name in names}
+    elif not hasattr(source, "items") or not all(
+        isinstance(cells, list | tuple | range) or getattr(cells, "ndim", 0) > 0
+        for _, cells in source.items()
+    ):
+        raise InputError(
+            f'{key}: give a list of rows, the path of a CSV file, or {{ file = "...", '
+            "columns = { ... } }"
+        )
+    columns = {name_of(name): column_of(cells) for name, cells in source.items()}
+    if len(columns) < len(list(source.keys())):
+        raise InputError(f"{key}: two columns have the same name; rename or remove one")
+    lengths = {len(column) for column in columns.values()}
+    if len(lengths) > 1:
+        sizes = listing(f"{name} has {len(column):,}" for name, column in columns.items())
+        raise InputError(f"{key}: the columns must have the same number of rows, but {sizes}")
+    return Table(key, columns, np.arange(1, max(lengths, default=0) + 1))
+
+
+def _header(table: Table, name: str) -> str | None:
+    """The table's own spelling of a column's name."""
+    if name in table:
+        return name
+    matches = [header for header in table.columns if folded(header) == folded(name)]
+    if len(matches) > 1:
+        raise InputError(f"{table.place}: columns {listing(matches)} both mean {name}; rename one")
+    return matches[0] if matches else None
+
+
+def _needed(table: Table, name: str) -> str:
+    header = _header(table, name)
+    if header is None:
+        raise InputError(f"{table.place}: {unknown('column', name, table.columns)}")
+    return header
+
+
+def _choose_columns(table: Table, shape: Shape, selection: Selection) -> dict[str, str]:
+    """For each column that the reader will see, its header in the user's table."""
+    chosen = {name: _needed(table, header) for name, header in selection.columns.items()}
+    chosen |= {name: _needed(table, name) for name in selection.keep or ()}
+    for name in chosen:
+        if name not in shape.own and not shape.features:
+            raise InputError(f"{table.place}: columns: {unknown('key', name, shape.own)}")
+    narrowed = selection.keep is not None or any(name not in shape.own for name in chosen)
+    for theirs, ours in [*zip(shape.own, shape.own, strict=True), *shape.aliases.items()]:
+        header = _header(table, theirs)
+        if header is not None and ours not in chosen and header not in chosen.values():
+            chosen[ours] = header
+    filters = [_needed(table, name) for name in selection.where]
+    rest = [header for header in table.columns if header not in (*chosen.values(), *filters)]
+    if rest and not shape.features and not (selection.columns or narrowed):
+        row = f", row {np.argmin(table.cells(rest[0]).empty) + 1}" if not table.delimiter else ""
+        what, cure = ("column", "") if not table.delimiter else ("column", _HOW_TO_IGNORE)
+        raise InputError(f"{table.place}{row}: {unknown(what, rest[0], shape.own)}{cure}")
+    for name in shape.required:
+        if name not in chosen:
+            raise InputError(
+                f"{table.place}: `{name}` is missing; the table has "
+                f"{listing(table.columns) or 'no columns'}, and needs {listing(shape.required)}"
+            )
+    if shape.features and not narrowed:
+        chosen |= {header: header for header in rest if header not in chosen}
+    return chosen
+
+
+_HOW_TO_IGNORE = ' (to ignore other columns, give the table as { file = "...", keep = [] })'
+
+
+def _filter(table: Table, selection: Selection) -> Table:
+    for name, condition in selection.where.items():
+        header = _needed(table, name)
+        if isinstance(condition, Range):
+            table = table.take(~table.cells(header).empty)
+            numbers = table.numbers(header).floats
+            low = -np.inf if condition.min is None else float(condition.min)
+            high = np.inf if condition.max is None else float(condition.max)
+            table = table.take((low <= numbers) & (numbers <= high))
+        else:
+            cells = table.cells(header)
+            table = table.take(positions(cells.labels, index_of(condition))[cells.codes] >= 0)
+        if not len(table):
+            raise InputError(f"{table.place}: where.{name} leaves no row; loosen the condition")
+    return table

@@ -1,0 +1,125 @@
+"""A table that knows where each row came from, so that every error can name the place."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from irl_opt.core.errors import InputError, unknown
+from irl_opt.core.numbers import BoolArray, IntArray, Numbers
+from irl_opt.instance.names import positions
+from irl_opt.instance.tables import numerals
+from irl_opt.instance.tables.columns import NAN, Cells, Column, as_cells
+
+# In these "3,4" is a name, and says nothing of the file's decimal mark.
+_NAME_COLUMNS = {"state", "action", "next_state", "episode", "goal", "from", "to"}
+_NOT_PLAIN = re.compile(r"[^-+.\deE/\n]")
+_FLAGS = {"true": True, "1": True, "1.0": True, "yes": True}
+_FLAGS |= {"false": False, "0": False, "0.0": False, "no": False, "": False}
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    place: str  # the key in the instance, and the file if there is one
+    columns: Mapping[str, Column]
+    row_numbers: IntArray  # as an editor or a spreadsheet counts them
+    delimiter: str | None = None  # None unless it came from a file
+    decimal: str | None = None  # the decimal mark, if the user stated it
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
+    def take(self, rows: IntArray | BoolArray) -> Table:
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return replace(self, columns=columns, row_numbers=self.row_numbers[rows])
+
+    def at(self, row: Any) -> str:
+        return f"{self.place}, row {self.row_numbers[row]}"
+
+    def error(self, rows: BoolArray, message: str) -> InputError:
+        """An error at the first of the marked rows. `{column}` stands for that row's cell."""
+        row = int(np.argmax(rows))
+
+        def cell(field: re.Match[str]) -> str:
+            return repr(self.cells(field[1]).text(row)) if field[1] in self else field[0]
+
+        return InputError(f"{self.at(row)}: " + re.sub(r"\{(\w+)\}", cell, message))
+
+    def cells(self, name: str) -> Cells:
+        """A column as text. One that is absent is empty."""
+        if name not in self:
+            return Cells([""], np.zeros(len(self), np.int32))
+        return as_cells(self.columns[name])
+
+    def names(self, name: str) -> Cells:
+        """A column in which every row must have a name."""
+        cells = self.cells(name)
+        if cells.empty.any():
+            raise self.error(cells.empty, f"`{name}` is missing; fill it in or remove the row")
+        return cells
+
+    def look_up(
+        self, name: str, index: Mapping[str, int], what: str, *, optional: bool = False
+    ) -> IntArray:
+        """The position of each row's name in an index; -1 for an `optional` one left empty."""
+        cells = self.cells(name) if optional else self.names(name)
+        found = positions(cells.labels, index)[cells.codes]
+        strange = (found < 0) & ~cells.empty
+        if strange.any():
+            row = np.argmax(strange)
+            raise InputError(f"{self.at(row)}: {unknown(what, cells.text(row), index)}")
+        return found
+
+    def flags(self, name: str) -> BoolArray:
+        cells = self.cells(name)
+        meanings = np.array([_FLAGS.get(label.casefold(), -1) for label in cells.labels], int)
+        if np.any(meanings < 0):
+            raise self.error(meanings[cells.codes] < 0, f"`{name}` is {{{name}}}; write 1 or 0")
+        return meanings[cells.codes] > 0
+
+    def numbers(self, name: str, empty: int | None = None) -> Numbers:
+        """A column of numbers. `empty` is the value of a cell left out, if one may be."""
+        column = self.columns.get(name)
+        if isinstance(column, np.ndarray) and np.all(abs(column) <= 1e300):
+            return Numbers(np.ascontiguousarray(column))
+        cells = self.cells(name)
+        texts = cells.labels
+        if empty is not None and "" in texts:
+            texts = [text or str(empty) for text in texts]
+        try:
+            return numerals.parse(self._standard(texts))[cells.codes]
+        except numerals.NumeralError as error:
+            reasons = {"": "it is empty; give a number", NAN: "NaN is not a number; give one"}
+            reason = reasons.get(texts[error.position], str(error))
+            cure = "" if ";" in reason else "; write one such as 0.25 or 1/4"
+            row = np.argmax(cells.codes == error.position)
+            raise InputError(f"{self.at(row)}, `{name}`: {reason}{cure}") from None
+
+    def _standard(self, texts: list[str]) -> list[str]:
+        if self.delimiter is None:
+            return texts
+        points_are_decimal = self.decimal == "." or (self.delimiter != ";" and not self.decimal)
+        if points_are_decimal and not _NOT_PLAIN.search("\n".join(texts)):
+            return texts
+        return numerals.standardise(texts, self.decimal or self._mark, self.decimal is not None)
+
+    @cached_property
+    def _mark(self) -> str | None:
+        """The decimal mark that the file's numbers show, or else that its delimiter suggests."""
+        shown = numerals.marks_shown(
+            label
+            for name in self.columns
+            if name not in _NAME_COLUMNS
+            for label in self.cells(name).labels
+        )
+        if shown:
+            return shown.pop() if len(shown) == 1 else None
+        return "," if self.delimiter == ";" else "."
