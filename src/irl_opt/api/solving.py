@@ -1,0 +1,73 @@
+"""`solve`: pick the kind's solver, run it, and finish its result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from irl_opt.api.kinds import KINDS
+from irl_opt.core.errors import InputError, listing, unknown
+from irl_opt.core.result import Result, Round
+from irl_opt.core.run import DEFAULT_TOLERANCE, Run
+from irl_opt.instance.instance import Instance
+from irl_opt.programs.backends import open_backend
+
+
+def solve(
+    instance: Instance,
+    *,
+    method: str | None = None,
+    backend: str = "highs",
+    exact: bool = False,
+    tolerance: float = DEFAULT_TOLERANCE,
+    time_limit: float | None = None,
+    seed: int = 0,
+    progress: Callable[[Round], None] | None = None,
+) -> Result:
+    """Answer the question that an instance asks.
+
+    Args:
+        method: One of the kind's methods; by default its first, which for maxmin is `auto`.
+        backend: `highs`, `cvxpy`, `pyomo`, `cvxpy:SOLVER` or `pyomo:SOLVER`.
+        exact: Also find the optimum in rationals.
+        tolerance: The relative gap between the bounds that counts as optimal.
+        time_limit: Seconds after which the best answer so far is returned, as after Ctrl-C.
+        seed: For the methods that draw random numbers.
+        progress: Called after each round.
+    """
+    name = instance.problem.kind
+    kind = KINDS[name]
+    if method not in (None, "auto", *kind.methods):
+        raise InputError(f"kind {name}: {unknown('method', method, kind.methods)}")
+    if exact and not kind.exact:
+        able = listing((other for other in KINDS if KINDS[other].exact), 12)
+        raise InputError(f"kind {name} has no exact optimum; drop --exact, which is for {able}")
+    if backend != "highs":
+        open_backend(backend)  # a wrong name is refused even where no program is solved
+    solver = kind.load_solver()
+
+    method = kind.methods[0] if method in (None, "auto") else str(method)
+    run = Run(method, backend, exact, tolerance, time_limit, seed, progress)
+    with run.catching_interrupts():
+        result = solver(instance, run)
+    result.problem, result.method, result.backend = name, result.method or method, backend
+    result.seconds, result.history = run.seconds, run.history
+    for mdp in instance.mdps.values():
+        result.notes += [*mdp.notes, *(mdp.roundings if exact else ())]
+    _check_expected(instance, result, tolerance)
+    result.notes = list(dict.fromkeys(result.notes))
+    return result
+
+
+def _check_expected(instance: Instance, result: Result, tolerance: float) -> None:
+    """Compare with `[expected]`: the known optimum must lie between the bounds."""
+    if instance.expected is None or not (result.status.solved or result.value is None):
+        return
+    known = float(instance.expected.value)
+    slack = max(tolerance, 1e-6) * (abs(known) or 1)
+    lower, upper = result.lower_bound, result.upper_bound
+    if lower is None or upper is None:
+        lower = upper = result.value
+    matches = lower is not None and upper is not None and lower - slack <= known <= upper + slack
+    result.details["expected"] = {"value": known, "matches": matches}
+    if not matches:
+        result.notes.append(f"The answer differs from the value under [expected], {known:.10g}.")

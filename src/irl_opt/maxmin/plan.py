@@ -1,0 +1,73 @@
+"""Kind `plan`: the optimal policy for given weights."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from irl_opt.core.errors import InputError, listing
+from irl_opt.core.numbers import FloatArray
+from irl_opt.core.result import Result, Status
+from irl_opt.core.run import Run
+from irl_opt.instance.instance import Instance
+from irl_opt.maxmin.outcomes import describe_episodes
+from irl_opt.mdp.mdp import MDP
+from irl_opt.mdp.model import Model, resolve
+from irl_opt.mdp.policy import Policy
+from irl_opt.planning.planner import Plan
+from irl_opt.planning.tabular import TabularPlanner
+
+
+def solve_plan(instance: Instance, run: Run) -> Result:
+    if instance.problem.weights is None:
+        raise InputError(
+            f"{instance.source}: kind plan needs the weights to plan for; under [problem], add "
+            f"weights = {{ feature = number }} for {listing(instance.features)}"
+        )
+    return plan_on(instance.world, instance.vector(instance.problem.weights), run)
+
+
+def plan_on(mdp: MDP, weights: FloatArray, run: Run) -> Result:
+    """The best policy in an MDP for weights in the order of its features."""
+    model = resolve(mdp)
+    planner = TabularPlanner(model, run)
+    plan = planner.plan(weights)
+    named_weights = dict(zip(mdp.features, weights.tolist(), strict=True))
+    if plan.ray:
+        return Result(status=Status.UNBOUNDED, weights=named_weights, notes=[_loop(model, plan)])
+
+    value = float(weights @ plan.feature_expectations)
+    upper = None if plan.upper_bound is None else max(plan.upper_bound, value)
+    largest_reward = float(np.abs(model.features @ weights).max())
+    proven = upper is not None and upper - value <= run.allowed_gap(value, largest_reward)
+    run.record(value, upper)
+    policy = Policy.from_model(model, planner.probabilities(plan))
+    return Result(
+        status=Status.OPTIMAL if proven else run.stopped or Status.STALLED,
+        value=value,
+        lower_bound=value,
+        upper_bound=upper,
+        weights=named_weights,
+        feature_expectations=dict(
+            zip(mdp.features, plan.feature_expectations.tolist(), strict=True)
+        ),
+        details={"episodes": describe_episodes(model, planner.occupancy(plan))},
+        values=lambda: _first_step_values(model, plan),
+        policy=policy.to_dict,
+        agent=policy,
+    )
+
+
+def _first_step_values(model: Model, plan: Plan) -> dict[str, float]:
+    assert plan.values is not None
+    first = model.step == 0
+    states = (model.mdp.states[state] for state in model.mdp_state[first].tolist())
+    return dict(zip(states, plan.values[first].tolist(), strict=True))
+
+
+def _loop(model: Model, plan: Plan) -> str:
+    assert plan.visits is not None
+    states = listing(map(model.state_label, np.flatnonzero(plan.visits)[:100]), 4)
+    return (
+        f"The return is unbounded: with discount 1, the loop through {states} gains on every "
+        "round. Lower the discount, set a horizon, or make the loop cost something."
+    )

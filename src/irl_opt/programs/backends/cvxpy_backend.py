@@ -1,0 +1,104 @@
+"""Any solver that CVXPY knows. A CVXPY problem cannot grow, so each solve builds a new one."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from irl_opt.core.errors import SolverError
+from irl_opt.core.run import Run
+from irl_opt.core.sparse import Sparse
+from irl_opt.programs.backends import HIGHS_OPTIONS, Answer, Flat
+from irl_opt.programs.program import Outcome
+
+_LINEAR_ONLY = {"SCIPY", "GLPK", "GLOP", "PDLP"}
+_WITHOUT_DUALS = {"CBC", "GLPK_MI", "ECOS_BB", "DIFFCP"}
+_ACCURATE: dict[str, dict[str, Any]] = {
+    "HIGHS": HIGHS_OPTIONS,
+    "CLARABEL": {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12},
+    "OSQP": {"eps_abs": 1e-10, "eps_rel": 1e-10, "max_iter": 200_000, "polishing": True},
+    "SCS": {"eps_abs": 1e-10, "eps_rel": 1e-10},
+}
+_TIME_OPTION = {
+    "HIGHS": "time_limit",
+    "CLARABEL": "time_limit",
+    "OSQP": "time_limit",
+    "SCS": "time_limit_secs",
+}
+_OUTCOMES = {
+    cp.OPTIMAL: Outcome.SOLVED,
+    cp.OPTIMAL_INACCURATE: Outcome.SOLVED,
+    cp.INFEASIBLE: Outcome.INFEASIBLE,
+    cp.INFEASIBLE_INACCURATE: Outcome.INFEASIBLE,
+    cp.UNBOUNDED: Outcome.UNBOUNDED,
+    cp.UNBOUNDED_INACCURATE: Outcome.UNBOUNDED,
+    cp.settings.INFEASIBLE_OR_UNBOUNDED: None,
+}
+
+
+def other_solvers() -> list[str]:
+    return [solver for solver in cp.installed_solvers() if solver != "HIGHS"]
+
+
+def can_solve(solver: str, quadratic: bool) -> bool:
+    name = solver.upper() or "HIGHS"
+    unsuitable = _WITHOUT_DUALS | (_LINEAR_ONLY if quadratic else set())
+    return name == "HIGHS" or (name in cp.installed_solvers() and name not in unsuitable)
+
+
+class Connection:
+    def __init__(self, solver: str) -> None:
+        self._solver = solver.upper() or "HIGHS"
+
+    def solve(self, flat: Flat, run: Run) -> Answer:
+        x = cp.Variable(len(flat.cost), bounds=[flat.lower, flat.upper])
+        objective = flat.cost @ x
+        if flat.square is not None:
+            objective += flat.square @ cp.square(x)
+        groups = _constraints(flat, x)
+        problem = cp.Problem(cp.Minimize(objective), [constraint for _, constraint, _ in groups])
+
+        # A solver may fail, or find a flat set empty, at our tolerances and yet not at its own.
+        status = self._run(problem, run, _ACCURATE.get(self._solver, {}))
+        if _OUTCOMES.get(status) is not Outcome.SOLVED and not run.stopped:
+            status = self._run(problem, run, {})
+        if status not in _OUTCOMES:
+            if run.stopped:
+                return Answer(Outcome.STOPPED)
+            raise SolverError(f"{self._solver} failed ({status}); try the back end highs")
+        if _OUTCOMES[status] is not Outcome.SOLVED:
+            return Answer(_OUTCOMES[status])
+        duals = np.zeros(len(flat.row_lower))
+        for rows, constraint, sign in groups:
+            duals[rows] = sign * np.ravel(constraint.dual_value)
+        return Answer(Outcome.SOLVED, np.asarray(x.value), duals)
+
+    def _run(self, problem: Any, run: Run, options: dict[str, Any]) -> str:
+        if self._solver in _TIME_OPTION and math.isfinite(run.seconds_left):
+            options = options | {_TIME_OPTION[self._solver]: run.seconds_left + 1e-3}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about accuracy, which the caller measures itself
+            try:
+                problem.solve(solver=self._solver, warm_start=False, **options)
+            except (cp.SolverError, ValueError):  # the latter for a status that CVXPY cannot read
+                return str(cp.SOLVER_ERROR)
+        return str(problem.status)
+
+
+def _constraints(flat: Flat, x: Any) -> list[tuple[Any, Any, int]]:
+    """(rows, constraint, the sign that turns CVXPY's duals into ours) for each sense."""
+    if not flat.chunks:
+        return []
+    matrix, lower, upper = Sparse.stack(flat.chunks).to_scipy(), flat.row_lower, flat.row_upper
+    groups = []
+    if (rows := np.flatnonzero(lower == upper)).size:
+        groups.append((rows, matrix[rows] @ x == lower[rows], -1))
+    if (rows := np.flatnonzero(np.isinf(upper))).size:
+        groups.append((rows, matrix[rows] @ x >= lower[rows], 1))
+    if (rows := np.flatnonzero(np.isinf(lower))).size:
+        groups.append((rows, matrix[rows] @ x <= upper[rows], -1))
+    return groups

@@ -1,0 +1,143 @@
+"""Any solver that Pyomo knows. One model is kept, and persistent solvers restart warm."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyomo.environ as pyo
+from pyomo.common.errors import ApplicationError
+from pyomo.common.log import LoggingIntercept
+from pyomo.core.expr import LinearExpression
+
+from irl_opt.core.errors import SolverError
+from irl_opt.core.numbers import FloatArray, IntArray
+from irl_opt.core.run import Run
+from irl_opt.core.sparse import Sparse
+from irl_opt.programs.backends import HIGHS_OPTIONS, Answer, Flat
+from irl_opt.programs.program import Outcome
+
+_LINEAR_ONLY = {"glpk", "cbc", "appsi_highs", "appsi_cbc"}
+_ACCURATE: dict[str, dict[str, Any]] = {
+    "highs": HIGHS_OPTIONS,
+    "appsi_highs": HIGHS_OPTIONS,
+    "cbc": {"primalTolerance": 1e-10, "dualTolerance": 1e-10},
+    "glpk": {"nopresol": None},  # its presolver hides whether a program is infeasible
+}
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "highs": {"primal_feasibility_tolerance": 1e-7, "dual_feasibility_tolerance": 1e-7},
+    "cbc": {"primalTolerance": 1e-7, "dualTolerance": 1e-7},
+}
+_END = pyo.TerminationCondition
+_OUTCOMES = {
+    _END.optimal: Outcome.SOLVED,
+    _END.locallyOptimal: Outcome.SOLVED,
+    _END.infeasible: Outcome.INFEASIBLE,
+    _END.unbounded: None,  # cbc and glpk say this of any program whose dual is infeasible
+    _END.infeasibleOrUnbounded: None,
+    _END.other: None,  # glpk's word for both
+    _END.maxTimeLimit: Outcome.STOPPED,
+}
+
+
+def other_solvers() -> list[str]:
+    return ["glpk", "cbc", "ipopt", "gurobi", "cplex", "xpress", "mosek"]
+
+
+def can_solve(solver: str, quadratic: bool) -> bool:
+    name = solver.lower() or "highs"
+    if name not in pyo.SolverFactory or (quadratic and name in _LINEAR_ONLY):
+        return False
+    with LoggingIntercept(module="pyomo"):
+        return bool(pyo.SolverFactory(name).available(exception_flag=False))
+
+
+class Connection:
+    def __init__(self, solver: str) -> None:
+        self._name = solver.lower() or "highs"
+        self._solver = pyo.SolverFactory(self._name)
+        self._model = pyo.ConcreteModel()
+        self._model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
+        self._model.rows = pyo.ConstraintList()
+        self._model.objective = pyo.Objective(expr=0)
+        self._x: list[Any] = []
+        self._loaded: Flat | None = None
+
+    def solve(self, flat: Flat, run: Run) -> Answer:
+        self._load(flat)
+        end, results = self._run(run, _ACCURATE.get(self._name, {}))
+        if _OUTCOMES.get(end) is not Outcome.SOLVED and self._name in _DEFAULTS and not run.stopped:
+            self._solver = pyo.SolverFactory(self._name)  # a cold start, at its own tolerances
+            end, results = self._run(run, _DEFAULTS[self._name])
+        if _OUTCOMES.get(end) is not Outcome.SOLVED and run.stopped:
+            return Answer(Outcome.STOPPED)
+        if end not in _OUTCOMES:
+            raise SolverError(f"{self._name} failed ({end}); try the back end highs")
+        if _OUTCOMES[end] is not Outcome.SOLVED:
+            return Answer(_OUTCOMES[end])
+        model = self._model
+        with LoggingIntercept(module="pyomo"):
+            model.solutions.load_from(results)
+        # A variable in no row and not in the objective comes back without a value.
+        values = np.clip([x.value or 0.0 for x in self._x], flat.lower, flat.upper)
+        duals = np.array([model.dual.get(row, 0.0) for row in model.rows.values()])
+        return Answer(Outcome.SOLVED, values, duals)
+
+    def _run(self, run: Run, options: dict[str, Any]) -> tuple[Any, Any]:
+        limit = {} if run.time_limit is None else {"timelimit": math.ceil(run.seconds_left + 1e-3)}
+        with LoggingIntercept(module="pyomo"):
+            try:
+                results = self._solver.solve(
+                    self._model, load_solutions=False, options=options, **limit
+                )
+            except ApplicationError as error:  # the solver's process died, perhaps of Ctrl-C
+                return str(error), None
+        return results.solver.termination_condition, results
+
+    def _load(self, flat: Flat) -> None:
+        """Pass on what has changed since the last solve."""
+        model, old = self._model, self._loaded
+        if old is None:
+            model.x = pyo.Var(range(len(flat.cost)))
+            self._x = list(model.x.values())
+        if old is None or flat.lower is not old.lower:
+            for x, lower, upper in zip(self._x, flat.lower, flat.upper, strict=True):
+                x.bounds = float(lower), float(upper)
+        if old is None or flat.cost is not old.cost:
+            used = np.flatnonzero(flat.cost)
+            objective = self._linear(used, flat.cost[used])
+            if flat.square is not None:
+                squares = zip(flat.square.tolist(), self._x, strict=True)
+                objective += pyo.quicksum(square * x**2 for square, x in squares if square)
+            model.objective.set_value(objective)
+
+        first = len(model.rows)
+        if old is not None:
+            moved = flat.row_lower[:first] != old.row_lower
+            moved |= flat.row_upper[:first] != old.row_upper
+            for row in np.flatnonzero(moved).tolist():
+                constraint = model.rows[row + 1]
+                constraint.set_value(_relation(constraint.body, flat, row))
+        if added := flat.chunks[0 if old is None else len(old.chunks) :]:
+            matrix = Sparse.stack(added)
+            for row in range(matrix.shape[0]):
+                entries = slice(matrix.offsets[row], matrix.offsets[row + 1])
+                body = self._linear(matrix.columns[entries], matrix.values[entries])
+                model.rows.add(_relation(body, flat, first + row))
+        self._loaded = replace(flat, chunks=list(flat.chunks))
+
+    def _linear(self, columns: IntArray, coefficients: FloatArray) -> Any:
+        # Pyomo refuses a row without variables, so an empty one gets a coefficient of 0.
+        return LinearExpression(
+            linear_coefs=coefficients.tolist() or [0.0],
+            linear_vars=[self._x[column] for column in columns.tolist() or [0]],
+        )
+
+
+def _relation(body: Any, flat: Flat, row: int) -> Any:
+    lower, upper = float(flat.row_lower[row]), float(flat.row_upper[row])
+    if lower == upper:
+        return body == lower
+    return body >= lower if math.isinf(upper) else body <= upper
