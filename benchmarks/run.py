@@ -40,7 +40,9 @@ def main() -> None:
             found = data if data.is_dir() else None
             bench = Bench(options.seed, options.quick, options.threads, Path(folder), found)
             tables = list(importlib.import_module(f"suites.{suite}").run(bench))
-        command = f"python benchmarks/run.py {suite} --seed {options.seed} --threads {options.threads}"
+        command = (
+            f"python benchmarks/run.py {suite} --seed {options.seed} --threads {options.threads}"
+        )
         heading = f"## {suite}, {options.threads} thread{'s' * (options.threads > 1)}"
         origin = f"`{command}`, on {_processor()} with Python {platform.python_version()}."
         section = "\n\n".join([heading, origin, *(table.markdown() for table in tables)]) + "\n\n"

@@ -90,6 +90,7 @@ class Result:
     details: dict[str, Any] = field(default_factory=dict)  # a kind's own figures, JSON-ready
     history: list[Round] = field(default_factory=list)
     reward: dict[str, float] | None = None
+    episodes: _Deferred = _Deferred()  # noqa: RUF009
     values: _Deferred = _Deferred()  # noqa: RUF009
     policy: _Deferred = _Deferred()  # noqa: RUF009
     certificate: _Deferred = _Deferred()  # noqa: RUF009

@@ -50,7 +50,7 @@ def plan_on(mdp: MDP, weights: FloatArray, run: Run) -> Result:
         feature_expectations=dict(
             zip(mdp.features, plan.feature_expectations.tolist(), strict=True)
         ),
-        details={"episodes": describe_episodes(model, planner.occupancy(plan))},
+        episodes=lambda: describe_episodes(model, planner.probabilities(plan)).to_dict(),
         values=lambda: _first_step_values(model, plan),
         policy=policy.to_dict,
         agent=policy,

@@ -27,11 +27,19 @@ _SWEEPS = 4
 class TabularPlanner:
     """Plans on a floating-point model. A plan's policy is the pair chosen in each state."""
 
-    def __init__(self, model: Model, run: Run | None = None, precision: float = PRECISION) -> None:
+    def __init__(
+        self,
+        model: Model,
+        run: Run | None = None,
+        *,
+        precision: float = PRECISION,
+        compiled: bool = False,
+    ) -> None:
         self.model = model
         self.calls = 0
         self._run, self._precision = run, precision
         self._rounds = 0
+        self._large = compiled or len(model.transitions.values) > COMPILED_ENTRIES
         self._choice: IntArray | None = None
         self._chain: Chain | None = None
         self._values = np.zeros(model.state_count)
@@ -68,8 +76,7 @@ class TabularPlanner:
 
     @property
     def _compiled(self) -> bool:
-        large = len(self.model.transitions.values) > COMPILED_ENTRIES
-        return large or self._rounds > _UNCOMPILED_ROUNDS
+        return self._large or self._rounds > _UNCOMPILED_ROUNDS
 
     def _iterate(self, rewards: FloatArray, good_enough: float | None) -> tuple[Plan, bool]:
         """The plan, and whether it is final rather than cut short."""

@@ -1,0 +1,124 @@
+"""The step in which every method ends: read off a policy, and compute both bounds afresh.
+
+The lower bound is the worst case of the policy that is returned. The upper bound is the best
+return under the weights that are returned. Nothing is taken from a solver's word.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from irl_opt.core.numbers import FloatArray, sum_by
+from irl_opt.core.result import Status
+from irl_opt.maxmin.game import Candidate, Game
+from irl_opt.mdp.model import Model
+from irl_opt.planning.linear import occupancy_of
+from irl_opt.planning.planner import Plan
+from irl_opt.planning.tabular import TabularPlanner
+from irl_opt.rewards.search import WorstCase
+
+# Occupancies below these are noise: from an LP solver, and from evaluating a policy.
+_SOLVER_NOISE, _ROUNDING = 1e-9, 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class Ceiling:
+    """Consistent weights, and the planner's answer to them, which no policy beats."""
+
+    weights: FloatArray
+    response: Plan
+    bound: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Guarantee:
+    """A policy, and its worst case."""
+
+    feature_expectations: FloatArray
+    worst: WorstCase
+    policy: FloatArray | None = None  # a probability for each pair, if the model is known
+    occupancy: FloatArray | None = None
+    mixture: Sequence[tuple[float, Plan]] = ()  # otherwise: the planner's own policies
+
+
+def first_answer(game: Game) -> Candidate:
+    """Some policy, for a run that was stopped before its method had one."""
+    weights = game.opening_weights
+    assert weights is not None
+    plan = game.planner.plan(weights)
+    if plan.ray:
+        plan = game.planner.plan(0 * weights)
+    return Candidate.mixing(np.ones(1), [plan], weights)
+
+
+def find_ceiling(game: Game, candidate: Candidate) -> Ceiling:
+    rewards, response = game.rewards, candidate.response
+    weights = np.clip(candidate.weights, rewards.lower, rewards.upper)
+    consistent = rewards.separate(weights) is None
+    if not consistent and (nearby := game.judge.nearest(weights)) is not None:
+        weights, consistent = nearby, True
+    if response is None or not np.array_equal(weights, candidate.weights):
+        response = game.planner.plan(weights)
+    if not consistent or response.upper_bound is None:
+        return Ceiling(weights, response, None)
+    return Ceiling(weights, response, response.upper_bound - float(weights @ game.baseline))
+
+
+def find_guarantee(game: Game, candidate: Candidate, greedy: Plan) -> Guarantee:
+    """`greedy` acts in the states that the candidate all but never visits."""
+    model, planner = game.model, game.planner
+    if model is None or not isinstance(planner, TabularPlanner):
+        mixture = [(share, plan) for share, plan in candidate.mixture if not plan.ray]
+        expectations = np.sum([s * plan.feature_expectations for s, plan in mixture], axis=0)
+        worst = game.judge.worst_case(expectations - game.baseline)
+        return Guarantee(expectations, worst, mixture=mixture)
+
+    if greedy.ray:
+        greedy = planner.plan(0 * candidate.weights)
+    if len(candidate.mixture) == 1 and np.array_equal(
+        candidate.mixture[0][1].policy, greedy.policy
+    ):
+        policy, occupancy = planner.probabilities(greedy), planner.occupancy(greedy)
+    else:
+        if candidate.occupancy is None:
+            proposed = np.zeros(model.pair_count)
+            for share, plan in candidate.mixture:
+                proposed += share * planner.occupancy(plan)
+            noise = _ROUNDING
+        else:
+            proposed, noise = candidate.occupancy, _SOLVER_NOISE
+        policy = policy_from(model, proposed, planner.probabilities(greedy), noise)
+        occupancy = occupancy_of(model, policy)
+    expectations = model.features.weigh_rows(occupancy)
+    worst = game.judge.worst_case(expectations - game.baseline)
+    return Guarantee(expectations, worst, policy, occupancy)
+
+
+def policy_from(
+    model: Model, occupancy: FloatArray, otherwise: FloatArray, noise: float = _SOLVER_NOISE
+) -> FloatArray:
+    """x(s, a) / x(s), or the policy `otherwise` where x(s) is noise. That one must surely end."""
+    kept = np.where(occupancy > noise, occupancy, 0)
+    visited = sum_by(model.pair_state, kept, model.state_count) > 0
+    policy = np.where(visited[model.pair_state], model.normalise(kept), otherwise)
+    if model.may_loop:  # an occupancy can circle in a loop that it never enters
+        policy = np.where(model.never_ending(policy)[model.pair_state], otherwise, policy)
+    return policy
+
+
+def judge_status(
+    game: Game, candidate: Candidate, guarantee: Guarantee, ceiling: Ceiling
+) -> Status:
+    worst, allowed = guarantee.worst, game.allowed_gap(guarantee.worst.value)
+    if ceiling.bound is not None and abs(ceiling.bound - worst.bound) <= allowed:
+        return Status.OPTIMAL
+    if game.run.stopped:
+        return game.run.stopped
+    lost = np.abs(candidate.feature_expectations - guarantee.feature_expectations)
+    loops = game.model.may_loop if game.model else any(plan.ray for _, plan in candidate.mixture)
+    if loops and game.rewards.size_of(lost) > 100 * allowed:
+        return Status.NOT_ATTAINED
+    return candidate.status

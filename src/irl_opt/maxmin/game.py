@@ -1,0 +1,115 @@
+"""The game that every maxmin method plays, and what a method hands back.
+
+maximise over policies    the least, over consistent weights w, of    w.(mu - baseline)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from irl_opt.core.errors import InputError
+from irl_opt.core.numbers import FloatArray
+from irl_opt.core.result import Status
+from irl_opt.core.run import Run
+from irl_opt.instance.settings import Problem
+from irl_opt.mdp.model import Model
+from irl_opt.planning.planner import Plan, Planner
+from irl_opt.rewards.evidence import reward_range
+from irl_opt.rewards.reward_set import RewardSet
+from irl_opt.rewards.search import WeightSearch
+
+
+@dataclass(frozen=True, eq=False)
+class Game:
+    rewards: RewardSet
+    planner: Planner  # a `TabularPlanner`, if the model is known
+    model: Model | None
+    baseline: FloatArray  # feature expectations to improve on; 0 if there are none
+    run: Run
+    settings: Problem
+
+    @cached_property
+    def judge(self) -> WeightSearch:
+        """The search that recomputes worst cases: always HiGHS, whichever back end answered."""
+        return WeightSearch(self.rewards)
+
+    def adversary(self) -> WeightSearch:
+        """A search on the run's back end."""
+        backend = self.run.backend
+        return self.judge if backend == "highs" else WeightSearch(self.rewards, backend)
+
+    @cached_property
+    def opening_weights(self) -> FloatArray | None:
+        """Consistent weights, the worst for an average step. None if there are none at all."""
+        model = self.model
+        step = self.rewards.largest_features
+        if model is not None:
+            step = model.features.weigh_rows(np.ones(model.pair_count))
+        worst = self.judge.minimise(step)
+        return worst.weights if worst else None
+
+    @cached_property
+    def largest_reward(self) -> float:
+        """The largest one-step reward that the bounds allow, by which gaps near 0 are judged."""
+        if self.model is None:
+            return self.rewards.reward_unit()
+        least, most = reward_range(self.model, self.rewards.lower, self.rewards.upper)
+        return max(-float(least.min()), float(most.max()))
+
+    def allowed_gap(self, value: float) -> float:
+        return self.run.allowed_gap(value, self.largest_reward)
+
+    def target_gap(self, value: float) -> float:
+        """What methods aim for: well inside the tolerance, and no looser for a very wide bound."""
+        typical = min(self.largest_reward, self.rewards.reward_unit(self.model))
+        share = 0.01 if self.run.tolerance <= 1e-6 else 0.5
+        return share * self.run.allowed_gap(value, typical)
+
+    def known_model(self, method: str) -> Model:
+        if self.model is None:
+            raise InputError(f"the method {method} needs the world's transitions; use cuts")
+        return self.model
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A method's answer, not yet trusted: a mixture of plans or an occupancy, and weights."""
+
+    feature_expectations: FloatArray
+    weights: FloatArray  # consistent, and meant to hold every policy down
+    mixture: Sequence[tuple[float, Plan]] = ()  # shares; those of plans that are not rays sum to 1
+    occupancy: FloatArray | None = None
+    response: Plan | None = None  # the planner's final answer to `weights`, if it was asked
+    status: Status = Status.STALLED  # what to call the run if its gap turns out too wide
+    details: Mapping[str, Any] = field(default_factory=dict)  # the method's own figures
+
+    @classmethod
+    def mixing(
+        cls,
+        shares: FloatArray,
+        plans: Sequence[Plan],
+        weights: FloatArray,
+        response: Plan | None = None,
+        status: Status = Status.STALLED,
+    ) -> Candidate:
+        """From shares as a solver gives them: a little below 0, or not quite summing to 1."""
+        used = [(share, plan) for share, plan in zip(shares, plans, strict=True) if share > 1e-11]
+        total = sum(share for share, plan in used if not plan.ray)
+        mixture = [(float(share / total), plan) for share, plan in used]
+        expectations = np.sum(
+            [share * plan.feature_expectations for share, plan in mixture], axis=0
+        )
+        return cls(expectations, weights, mixture, response=response, status=status)
+
+
+class Method(Protocol):
+    """The method `name` is the class `Name` in this package's module `name`, built on a game."""
+
+    def solve(self, tilt: FloatArray | None = None) -> Candidate | None:
+        """Maximise the worst case, plus tilt.mu when breaking ties. None if it is unbounded."""
+        ...

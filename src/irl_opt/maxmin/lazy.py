@@ -1,0 +1,107 @@
+"""`lazy`: the paper's Figure 1 over occupancies, with the rows z <= w.mu added as they are needed.
+
+    maximise z    over x >= 0 with B'x = d and mu = F'x,    z <= w.(mu - baseline) for w found so far
+
+Each round adds the worst consistent w for the current x.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from irl_opt.core.numbers import FloatArray
+from irl_opt.core.sparse import Sparse
+from irl_opt.maxmin.certify import first_answer
+from irl_opt.maxmin.game import Candidate, Game
+from irl_opt.programs.program import Outcome, Program, Rows, Variables
+from irl_opt.programs.session import Session
+from irl_opt.rewards.search import WeightSearch
+
+_ORACLE_FEATURES = 12  # with more, Algorithm 1 alone needs thousands of cuts
+
+
+class Lazy:
+    def __init__(self, game: Game) -> None:
+        self._game = game
+        self._model = model = game.known_model("lazy")
+        rewards, size = game.rewards, len(game.rewards.features)
+        compact = False if size <= _ORACLE_FEATURES else None
+        self._adversary = WeightSearch(rewards, game.run.backend, compact)
+
+        feature_units = np.where(model.largest_features > 0, model.largest_features, 1e-300)
+        feature_units = np.maximum(feature_units, 1e-9 * rewards.reward_unit(model) / rewards.units)
+        variables = [
+            Variables("x", model.pair_count, lower=np.zeros(model.pair_count)),
+            Variables("mu", size, unit=feature_units),
+            Variables("z", 1, unit=rewards.reward_unit(model)),
+        ]
+        totals = {"mu": Sparse.identity(size), "x": -model.features.T}
+        rows = [
+            Rows("flow", {"x": model.bellman.T}, "==", model.start),
+            Rows("totals", totals, "==", np.zeros(size)),
+        ]
+        self._session = Session(Program(variables, rows, maximise=True), game.run)
+        self._found: list[FloatArray] = []
+        assert game.opening_weights is not None
+        self._add(game.opening_weights)
+
+    def solve(self, tilt: FloatArray | None = None) -> Candidate | None:
+        game, shift = self._game, np.zeros(len(self._game.baseline)) if tilt is None else tilt
+        self._session.set_costs(z=1.0, mu=shift)
+        best, lower = None, -math.inf
+        for _ in game.run.rounds():
+            solution = self._session.solve()
+            if solution.outcome is Outcome.STOPPED:
+                break
+            if not solution.solved:
+                if self._answer_loop(shift):
+                    continue
+                return None
+            expectations = self._model.features.weigh_rows(solution.values["x"])
+            gains = expectations - game.baseline
+            worst = self._adversary.worst_case(gains)
+            shares = np.maximum(solution.duals["worst"], 0)
+            weights = shares @ np.array(self._found) / shares.sum()
+            earned = worst.value + shift @ expectations
+            if best is None or earned >= lower - 0.1 * game.target_gap(lower):
+                best = Candidate(expectations, weights, occupancy=solution.values["x"])
+            best, lower = replace(best, weights=weights), max(lower, earned)
+            if tilt is None:
+                game.run.record(lower, solution.objective)
+            # Measured against the rows themselves, not z, so that a loose solver cannot cycle.
+            if min(w @ gains for w in self._found) - worst.value <= game.target_gap(worst.value):
+                break
+            self._add(worst.weights)
+        return best or first_answer(game)
+
+    def _add(self, weights: FloatArray) -> None:
+        self._found.append(weights)
+        terms = {"z": Sparse.identity(1), "mu": Sparse.from_dense(-weights)}
+        self._session.add_rows(
+            Rows("worst", terms, "<=", np.array([-weights @ self._game.baseline]))
+        )
+
+    def _answer_loop(self, shift: FloatArray) -> bool:
+        """Some loop gains for all the weights found. Add weights for which it does not, if any."""
+        session, game = self._session, self._game
+        session.set_rhs("flow", np.zeros(self._model.state_count))
+        session.set_rhs("worst", np.zeros(len(self._found)))
+        session.set_bounds("x", 0.0, 1.0)
+        loop = session.solve()
+        session.set_rhs("flow", self._model.start)
+        session.set_rhs("worst", -np.array(self._found) @ game.baseline)
+        session.set_bounds("x", 0.0, np.inf)
+        if not loop.solved:
+            return loop.outcome is Outcome.STOPPED
+        worst = self._adversary.worst_case(loop.values["mu"])
+        noise = game.target_gap(0.0)
+        if (
+            worst.value + shift @ loop.values["mu"] > noise
+            or worst.value > loop.values["z"][0] - noise
+        ):
+            return False
+        self._add(worst.weights)
+        return True

@@ -1,0 +1,51 @@
+"""Among the policies with the best worst case, find one that no other beats for every reward.
+
+It is enough to maximise the return at one point w0 in the relative interior of P_R, holding the
+worst case. In a linear program, adding eta * w0.mu to the objective does so for every small eta.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from irl_opt.maxmin.certify import Ceiling
+from irl_opt.maxmin.game import Candidate, Game, Method
+from irl_opt.planning.planner import Plan
+from irl_opt.rewards.interior import interior_point
+
+_TILTS = 1e-3, 1e-4, 1e-5, 1e-6
+
+
+def break_ties(
+    game: Game, method: Method, candidate: Candidate, ceiling: Ceiling
+) -> tuple[Candidate, Plan]:
+    """The candidate to return, and the plan to follow in the states that it never visits."""
+    unchanged = candidate, ceiling.response
+    if ceiling.bound is None or game.run.stopped or _best_is_unique(game, ceiling):
+        return unchanged
+    held = game.judge.worst_case(candidate.feature_expectations - game.baseline).value
+    inside = interior_point(game.judge)
+    for eta in _TILTS:
+        tilted = method.solve(eta * inside)
+        if game.run.stopped:
+            break
+        if tilted is None:
+            continue
+        worst = game.judge.worst_case(tilted.feature_expectations - game.baseline)
+        if held - worst.value <= 2 * game.target_gap(held):
+            greedy = tilted.response or game.planner.plan(tilted.weights + eta * inside)
+            return tilted, ceiling.response if greedy.ray else greedy
+    return unchanged
+
+
+def _best_is_unique(game: Game, ceiling: Ceiling) -> bool:
+    """Every maxmin policy is optimal for the adversary's weights. Is only one policy so?"""
+    model, plan = game.model, ceiling.response
+    if np.array_equal(game.rewards.lower, game.rewards.upper):
+        return True
+    if model is None or plan.values is None or plan.visits is None or ceiling.bound is None:
+        return False
+    scores = model.action_values(model.features @ ceiling.weights, plan.values)
+    tied = scores >= plan.values[model.pair_state] - game.allowed_gap(ceiling.bound)
+    tied[plan.policy] = False
+    return not np.any(plan.visits[model.pair_state[tied]] > 1e-12)

@@ -1,0 +1,93 @@
+"""Points in the relative interior of P_R, and the flat that it spans."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from irl_opt.core.numbers import FloatArray
+from irl_opt.core.sparse import Sparse
+from irl_opt.programs.program import Rows
+from irl_opt.rewards.search import WeightSearch
+
+_FLAT = 1e-7  # a polytope thinner than this, in units, has no width
+
+
+def interior_point(search: WeightSearch) -> FloatArray:
+    """Weights that meet with room to spare every row that any consistent weights do."""
+    rewards = search.rewards
+    point = _roomiest_point(search)
+    if point is not None:
+        return point
+    free = rewards.lower < rewards.upper
+    vertices, _ = affine_hull(lambda cost: search.worst_case(cost).weights, rewards.units * free)
+    return vertices.mean(axis=0)
+
+
+def affine_hull(
+    minimiser: Callable[[FloatArray], FloatArray], units: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Affinely independent points that span a polytope, from a way to minimise over it.
+
+    Also returns orthonormal rows that span its directions, in the coordinates x / units.
+    A unit of 0 marks a coordinate known to be constant.
+    """
+    free = units > 0
+    per_unit = np.divide(1, units, out=np.zeros(len(units)), where=free)
+    points = [minimiser(per_unit)]
+    tried, along = np.eye(len(units))[~free], np.empty((0, len(units)))
+    while len(tried) < len(units):
+        # The axis that the directions tried so far explain least, less what they do explain.
+        probe = _orthonormal(np.eye(len(units))[np.argmin((tried**2).sum(axis=0))], tried)
+        for sign in -1, 1:
+            point = minimiser(sign * probe * per_unit)
+            step = (point - points[0]) * per_unit
+            if abs(step @ probe) > _FLAT * max(1, np.abs(point * per_unit).max()):
+                points.append(point)
+                probe = _orthonormal(step, tried)
+                along = np.vstack([along, probe])
+                break
+        tried = np.vstack([tried, probe])
+    return np.array(points), along
+
+
+def _orthonormal(vector: FloatArray, basis: FloatArray) -> FloatArray:
+    for _ in range(2):  # the second pass removes the first one's rounding error
+        vector = vector - (basis @ vector) @ basis
+    return vector / np.linalg.norm(vector)
+
+
+def _roomiest_point(search: WeightSearch) -> FloatArray | None:
+    """Leave the same share of room in every inequality, by one LP. None if there is no room."""
+    rewards, session = search.rewards, search.session
+    conditions = rewards.conditions
+    if rewards.oracle or any(
+        not condition.epsilon or condition.model is None or condition.model.may_loop
+        for condition in conditions
+    ):
+        return None  # rows that this LP cannot see may be tight
+    width = rewards.upper - rewards.lower
+    room = np.array(
+        [condition.epsilon for condition in conditions]
+        + [0 if row.equation else np.abs(row.coefficients * width).max() for row in rewards.stated]
+    )
+
+    def keep_clear(name: str, block: str, sign: int, rooms: FloatArray, bound: FloatArray) -> None:
+        terms = {
+            block: Sparse.identity(len(rooms)) * sign,
+            "margin": Sparse.from_dense(-rooms[:, None]),
+        }
+        session.add_rows(Rows(name, terms, ">=", sign * bound))
+
+    keep_clear("above", "w", 1, width / 2, rewards.lower)
+    keep_clear("below", "w", -1, width / 2, rewards.upper)
+    keep_clear("within", "slack", -1, room, np.zeros(len(room)))
+    session.set_bounds("slack", -room, 0.0)
+    session.set_bounds("margin", 0.0, 1.0)
+    session.set_costs(margin=-1.0)
+    solution = search.solve()
+    session.set_bounds("slack", 0.0, 0.0)
+    session.set_bounds("margin", 0.0, 0.0)  # the rows stay, and now only repeat the bounds
+    roomy = solution.solved and solution.values["margin"][0] > 1e-5
+    return solution.values["w"] if roomy else None

@@ -1,0 +1,139 @@
+"""P_R, the polytope of weights that fit the evidence, and its separation oracle (Algorithm 1)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from irl_opt.core.numbers import Arithmetic, Array, FloatArray, Scalar, arithmetic_of, as_floats
+from irl_opt.mdp.model import Model
+from irl_opt.planning.planner import Plan, Planner
+
+FEASIBILITY = 2e-10  # violations below this, relative to a row's size, are the LP solver's noise
+
+
+@dataclass(frozen=True, eq=False)
+class Stated:
+    """coefficients.w >= bound. A constraint with two sides is two of these, under one name."""
+
+    name: str
+    coefficients: Array
+    bound: Scalar
+    equation: bool = False  # one half of an equation
+    expert: int | None = None  # set if this is what an expert is known to have earned
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """An expert is nearly optimal: factor * (the best return under w) <= w.earned + epsilon."""
+
+    name: str
+    expert: int  # its position in the instance; an expert may give several conditions
+    earned: Array
+    epsilon: Scalar
+    factor: Scalar  # 1, or 1 -/+ the relative epsilon
+    planner: Planner | None  # None in exact arithmetic
+    model: Model | None  # None if only the planner is known
+    # Set if the start was changed, as epsilon 0 allows: the condition from the true start.
+    original: Condition | None = None
+
+    def cut(self, plan: Plan, source: int) -> Cut:
+        """What the existence of this policy, or of this loop, says about the weights."""
+        if plan.ray:
+            return Cut(-plan.feature_expectations, 0.0, source, plan)
+        coefficients = self.earned - self.factor * plan.feature_expectations
+        return Cut(coefficients, -self.epsilon, source, plan)
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """coefficients.w >= bound, for every consistent w."""
+
+    coefficients: FloatArray
+    bound: float
+    condition: int | None = None  # where it came from, if from an expert
+    plan: Plan | None = None
+
+    def violation(self, weights: FloatArray) -> float:
+        return self.bound - float(self.coefficients @ weights)
+
+
+# Returns a cut that the weights violate, or None if they are consistent.
+SeparationOracle: TypeAlias = Callable[[FloatArray], Cut | None]
+
+
+@dataclass(eq=False)
+class RewardSet:
+    """A box, stated rows, experts' conditions and perhaps a user's oracle, all in one arithmetic."""
+
+    features: Sequence[str]
+    lower: Array
+    upper: Array
+    largest_features: FloatArray  # the most that each feature pays in one step, to scale by
+    stated: Sequence[Stated] = ()
+    conditions: Sequence[Condition] = ()
+    oracle: SeparationOracle | None = None
+    cuts: list[Cut] = field(default_factory=list, init=False)  # all that the oracles have said
+
+    @property
+    def arithmetic(self) -> Arithmetic:
+        return arithmetic_of(self.lower)
+
+    @cached_property
+    def units(self) -> FloatArray:
+        """A typical size for each weight, chosen so that one unit of each pays about the same."""
+        widest = np.maximum(np.abs(as_floats(self.lower)), np.abs(as_floats(self.upper)))
+        payments = np.sort(widest * self.largest_features)
+        payments = payments[payments > 0]
+        if not len(payments):
+            return np.where(widest > 0, widest, 1.0)
+        # A bound that is wide only to stand for infinity must not set the scale alone.
+        typical = max(payments[(len(payments) - 1) // 2], 1e-3 * payments[-1])
+        with np.errstate(divide="ignore"):
+            units = np.minimum(typical / self.largest_features, np.where(widest, widest, np.inf))
+        return np.where(np.isfinite(units), units, 1.0)
+
+    def reward_unit(self, model: Model | None = None) -> float:
+        """A typical size for one step's reward, in a given MDP or in any."""
+        largest = self.largest_features if model is None else model.largest_features
+        return self.size_of(largest) or self.size_of(self.largest_features) or 1.0
+
+    def size_of(self, coefficients: Array) -> float:
+        """The largest term of coefficients.w, for weights of typical size."""
+        return float(np.max(np.abs(as_floats(coefficients)) * self.units, initial=0))
+
+    def least_in_box(self, direction: Array) -> Scalar:
+        return np.where(direction > 0, self.lower, self.upper) @ direction
+
+    def cut_from(self, index: int, weights: FloatArray, leeway: float = 0.0) -> Cut | None:
+        """Algorithm 1 for one expert: a cut, if the weights leave it over `leeway` short."""
+        condition = self.conditions[index]
+        assert condition.planner is not None
+        cut = condition.cut(condition.planner.plan(weights), index)
+        if cut.plan is not None and cut.plan.ray:
+            return cut
+        rounding = 1e-12 * float(np.abs(condition.earned) @ np.maximum(np.abs(weights), self.units))
+        noise = FEASIBILITY * self.size_of(cut.coefficients) + rounding
+        return cut if cut.violation(weights) > leeway + noise else None
+
+    def separate(self, weights: FloatArray) -> Cut | None:
+        """A cut that the weights violate, or None if they are consistent."""
+        outside = np.maximum(self.lower - weights, weights - self.upper) / self.units
+        if outside.max(initial=0) > FEASIBILITY:
+            worst = int(outside.argmax())
+            axis = (np.arange(len(weights)) == worst).astype(float)
+            if weights[worst] < self.lower[worst]:
+                return Cut(axis, self.lower[worst])
+            return Cut(-axis, -self.upper[worst])
+        for row in self.stated:
+            stated = Cut(row.coefficients, row.bound)
+            if stated.violation(weights) > FEASIBILITY * self.size_of(row.coefficients):
+                return stated
+        for index in range(len(self.conditions)):
+            if cut := self.cut_from(index, weights):
+                return cut
+        return self.oracle(weights) if self.oracle else None
