@@ -14,6 +14,13 @@ _HOMES = {
     "MDP": "mdp.mdp",
     "Plan": "planning.planner",
     "Policy": "mdp.policy",
+    "Trajectories": "mdp.trajectories",
+    "build": "instance.loading",
+    "load": "instance.loading",
+    "mdp_from_arrays": "instance.sources.arrays",
+    "read_policy": "instance.policies",
+    "toward": "mdp.goals",
+    "with_problem": "instance.loading",
     "solve": "api.solving",
 }
 __all__ = sorted(_HOMES)

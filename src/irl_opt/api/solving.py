@@ -51,6 +51,7 @@ def solve(
         result = solver(instance, run)
     result.problem, result.method, result.backend = name, result.method or method, backend
     result.seconds, result.history = run.seconds, run.history
+    result.notes += instance.notes
     for mdp in instance.mdps.values():
         result.notes += [*mdp.notes, *(mdp.roundings if exact else ())]
     _check_expected(instance, result, tolerance)

@@ -65,7 +65,7 @@ class Numbers:
 
     floats: FloatArray
     codes: IntArray | None = None
-    fractions: tuple[Fraction, ...] = ()
+    fractions: tuple[Fraction | str, ...] = ()
 
     @classmethod
     def of(cls, numbers: Numbers | ArrayLike | Sequence[Any]) -> Numbers:
@@ -85,7 +85,7 @@ class Numbers:
         if all(column.codes is None for column in columns):
             return cls(floats)
         codes: list[IntArray] = []
-        fractions: list[Fraction] = []
+        fractions: list[Fraction | str] = []
         for column in columns:
             own = np.full(len(column), -1, np.int32) if column.codes is None else column.codes
             codes.append(np.where(own < 0, own, own + len(fractions)))
