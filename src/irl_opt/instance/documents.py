@@ -49,8 +49,6 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     table = dict(pairs)
     if len(table) < len(pairs):
         keys = sorted(key for key, _ in pairs)
-        repeated = next(
-            key for key, following in itertools.pairwise(keys) if key == following
-        )
+        repeated = next(key for key, following in itertools.pairwise(keys) if key == following)
         raise ValueError(f"the key {repeated!r} appears twice in one object")
     return table

@@ -12,6 +12,7 @@ from irl_opt.core.errors import InputError, listing, unknown
 from irl_opt.instance.documents import read_document
 from irl_opt.instance.episodes import read_trajectories
 from irl_opt.instance.instance import Constraint, Expected, Expert, Instance, Knowledge
+from irl_opt.instance.logs import Log, read_log
 from irl_opt.instance.mdps import read_mdps
 from irl_opt.instance.names import name_of
 from irl_opt.instance.policies import parse_policy
@@ -20,6 +21,7 @@ from irl_opt.instance.settings import Problem
 from irl_opt.instance.tables.reading import Context
 from irl_opt.instance.validation import validate
 from irl_opt.mdp.mdp import MDP
+from irl_opt.mdp.trajectories import Trajectories
 
 
 def load(path: str | Path) -> Instance:
@@ -63,8 +65,11 @@ def _read(raw: Any, folder: Path) -> Instance:
     content = validate(InstanceFile, raw)
     mentions = [*_mentions(content), *_problem_mentions(content.problem)]
     context = Context(folder, [name for _, names in mentions for name in names])
-    mdps = read_mdps(content, context)
-    experts = [_expert(section, n, mdps, context) for n, section in enumerate(content.experts, 1)]
+    mdps, logs = read_mdps(content, context)
+    experts = [
+        _expert(section, number, mdps, logs, context)
+        for number, section in enumerate(content.experts, 1)
+    ]
     constraints = (
         Constraint(row.name or f"constraint {number}", row.terms, row.min, row.max)
         for number, row in enumerate(content.weights.constraints, 1)
@@ -116,7 +121,11 @@ def _check_problem(instance: Instance) -> None:
 
 
 def _expert(
-    section: ExpertSection, number: int, mdps: Mapping[str, MDP], context: Context
+    section: ExpertSection,
+    number: int,
+    mdps: Mapping[str, MDP],
+    logs: Mapping[str, Log],
+    context: Context,
 ) -> Expert:
     key = f"experts[{number}]"
     if section.mdp is None and len(mdps) > 1:
@@ -129,7 +138,7 @@ def _expert(
         policy, notes = parse_policy(section.policy, mdp, f"{key}.policy", context)
         context.notes += notes
     if section.trajectories is not None:
-        trajectories = read_trajectories(section, mdp, f"{key}.trajectories", context)
+        trajectories = _trajectories(section, mdp, f"{key}.trajectories", logs, context)
     return Expert(
         name=section.name or f"expert {number}",
         mdp=mdp,
@@ -144,6 +153,17 @@ def _expert(
         confidence=section.confidence,
         each_episode=section.each_episode,
     )
+
+
+def _trajectories(
+    section: ExpertSection, mdp: MDP, key: str, logs: Mapping[str, Log], context: Context
+) -> Trajectories:
+    if isinstance(ready := section.trajectories, Trajectories):
+        if ready.mdp.pair_action is not mdp.pair_action:
+            raise InputError(f"{key}: these belong to another MDP; give them as a table")
+        return replace(ready, mdp=mdp)
+    log = logs.get(key) or read_log(section, key, context)
+    return read_trajectories(log, mdp, independent=section.independent)
 
 
 def _with_baseline(instance: Instance, context: Context) -> Instance:

@@ -7,83 +7,100 @@ from dataclasses import replace
 
 from irl_opt.core.errors import InputError, unknown
 from irl_opt.instance import limits
+from irl_opt.instance.logs import Log, read_log
 from irl_opt.instance.names import name_of
 from irl_opt.instance.schema import InstanceFile, MDPSection
 from irl_opt.instance.sources import assembly, listed
+from irl_opt.instance.sources.estimated import estimate
+from irl_opt.instance.sources.networks import read_network
+from irl_opt.instance.sources.simulators import read_gymnasium
 from irl_opt.instance.sources.terrain import read_map
 from irl_opt.instance.tables.reading import Context
 from irl_opt.mdp.goals import toward
 from irl_opt.mdp.mdp import MDP
 
 
-def read_mdps(content: InstanceFile, context: Context) -> dict[str, MDP]:
+def read_mdps(content: InstanceFile, context: Context) -> tuple[dict[str, MDP], dict[str, Log]]:
+    """The MDPs and, by their keys, the trajectories that were read to estimate any of them."""
+    sections: Mapping[str, MDPSection | MDP] = content.mdps
     mdps: dict[str, MDP] = {}
-    # Copies come last, so that they can stand anywhere in the file.
-    for name in sorted(
-        content.mdps,
-        key=lambda name: (
-            hasattr(content.mdps[name], "base") and content.mdps[name].base is not None
-        ),
-    ):
-        section: MDPSection | MDP = content.mdps[name]
+    logs: dict[str, Log] = {}
+    copies = {n: s for n, s in sections.items() if isinstance(s, MDPSection) and s.base is not None}
+    for name, section in sections.items():
         if isinstance(section, MDP):
-            mdp = section
-        else:
+            mdps[name] = section
+        elif name not in copies:
             key = f"mdps.{name}"
-            mdp = _complete(
-                _from_source(section, name, content, mdps, context), section, key, context
-            )
-        context.features += mdp.features
-        mdps[name] = mdp if mdp.name == name else replace(mdp, name=name)
-    features = tuple(dict.fromkeys(f for name in content.mdps for f in mdps[name].features))
-    return {name: mdps[name].with_features(features) for name in content.mdps}
+            if section.discount is None:
+                raise InputError(f"{key}.discount: this key is required; give a number from 0 to 1")
+            if section.is_estimated:
+                mdp, own_logs = estimate(section, key, _logs_in(name, content, context))
+                logs |= own_logs
+            else:
+                mdp = _from_source(section, key, context)
+            mdps[name] = _complete(mdp, section, key, context)
+        context.features += mdps[name].features if name in mdps else ()
+    mdps |= {
+        name: _copy(section, f"mdps.{name}", mdps, context) for name, section in copies.items()
+    }
+    features = tuple(dict.fromkeys(f for name in sections for f in mdps[name].features))
+    named = {n: mdps[n] if mdps[n].name == n else replace(mdps[n], name=n) for n in sections}
+    return {name: mdp.with_features(features) for name, mdp in named.items()}, logs
 
 
-def _from_source(
-    section: MDPSection, name: str, content: InstanceFile, mdps: Mapping[str, MDP], context: Context
-) -> MDP:
-    key = f"mdps.{name}"
-    if section.base is not None:
-        originals = [n for n in mdps if getattr(content.mdps[n], "base", None) is None]
-        if section.base not in originals:
-            raise InputError(f"{key}.base: {unknown('MDP', section.base, originals)}")
-        if section.terminal is not None:
-            raise InputError(f"{key}.terminal: a copy keeps its base's terminal states; remove it")
-        return mdps[section.base]
-    if section.discount is None:
-        raise InputError(f"{key}.discount: this key is required; give a number from 0 to 1")
+def _from_source(section: MDPSection, key: str, context: Context) -> MDP:
     if section.goals is not None:
         section = section.model_copy(update={"goal": None})  # it names one of those goals
     if section.map is not None:
         return read_map(section, key, context)
-    if section.transitions is not None:
-        return listed.read_transitions(section, key, context)
-    raise InputError(f"{key}: give `transitions` or `map`")
+    if section.network is not None:
+        return read_network(section, key, context)
+    if section.gymnasium is not None:
+        return read_gymnasium(section, key)
+    return listed.read_transitions(section, key, context)
+
+
+def _logs_in(name: str, content: InstanceFile, context: Context) -> dict[str, Log]:
+    homes = (name, None) if len(content.mdps) == 1 else (name,)
+    experts = {
+        f"experts[{number}].trajectories": expert
+        for number, expert in enumerate(content.experts, 1)
+        if expert.mdp in homes and expert.trajectories is not None and not expert.independent
+    }
+    if not experts:
+        raise InputError(
+            f"mdps.{name}: it has no transitions; give `transitions`, `map`, `network`, "
+            "`gymnasium` or `base`, or an expert with trajectories from which to estimate them"
+        )
+    return {key: read_log(expert, key, context) for key, expert in experts.items()}
+
+
+def _copy(section: MDPSection, key: str, originals: Mapping[str, MDP], context: Context) -> MDP:
+    if section.base is None or section.base not in originals:
+        raise InputError(f"{key}.base: {unknown('MDP', section.base, originals)}")
+    base = originals[section.base]
+    if section.terminal is not None or (
+        section.goal is not None and not (base.goals or section.goals)
+    ):
+        raise InputError(
+            f"{key}: a copy ends where its base does, unless that has a `goals` table; remove "
+            "`terminal` and `goal`, or give this MDP a source of its own"
+        )
+    return _complete(base, section, key, context)
 
 
 def _complete(mdp: MDP, section: MDPSection, key: str, context: Context) -> MDP:
     """Apply the keys that every source shares."""
-    mdp = replace(
-        mdp,
-        discount=mdp.discount if section.discount is None else section.discount,
-        horizon=section.horizon or mdp.horizon,
-    )
+    discount = mdp.discount if section.discount is None else section.discount
+    mdp = replace(mdp, discount=discount, horizon=section.horizon or mdp.horizon)
     limits.check_size(key, mdp.state_count, len(mdp.next_state), mdp.horizon)
     if section.features is not None:
-        mdp = listed.read_features(mdp, section.features, f"{key}.features", context)
+        mdp = listed.read_features(
+            mdp, section.features, f"{key}.features", context, seen_only=section.is_estimated
+        )
     if section.goals is not None:
         mdp = listed.read_goals(mdp, section.goals, f"{key}.goals", context)
-    started = bool(mdp.start.floats.any())
-    if section.start is not None and not (section.map and started):
-        start = section.start
-        if mdp.layout and mdp.layout.rows and name_of(start) in mdp.state_index:
-            start = name_of(start)  # [x, y], in a copy of a map
-        mdp = assembly.with_start(mdp, start, f"{key}.start")
-    elif not started:
-        # Episodes with their own goals bring their own starts.
-        mdp = assembly.with_start(
-            mdp, "uniform" if mdp.goals and section.goal is None else None, f"{key}.start"
-        )
+    mdp = _with_start(mdp, section, f"{key}.start")
     if section.goal is None or ((section.map or section.network) and not mdp.goals):
         return mdp
     if not mdp.goals:
@@ -91,3 +108,12 @@ def _complete(mdp: MDP, section: MDPSection, key: str, context: Context) -> MDP:
     if name_of(section.goal) not in mdp.goals:
         raise InputError(f"{key}.goal: {unknown('goal', name_of(section.goal), mdp.goals)}")
     return toward(mdp, name_of(section.goal))
+
+
+def _with_start(mdp: MDP, section: MDPSection, key: str) -> MDP:
+    start = section.start
+    if mdp.start.floats.any() and (start is None or section.map):
+        return mdp  # the source has set it
+    if start is None and mdp.goals and section.goal is None:
+        start = "uniform"  # episodes with their own goals bring their own starts
+    return assembly.with_start(mdp, start, key)

@@ -1,26 +1,34 @@
-"""Reading a policy: a mapping, a list by step, a table or an array."""
+"""Reading a policy from a mapping, a list by step, a table or an array, and saving one."""
 
 from __future__ import annotations
 
+import csv
+import io
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from irl_opt.core.errors import InputError
+from irl_opt.core.files import write_whole
 from irl_opt.core.numbers import EXACT, IntArray, Numbers, sum_by
 from irl_opt.instance.distributions import check_distributions
+from irl_opt.instance.names import name_of
 from irl_opt.instance.sources.listed import offered_pairs
 from irl_opt.instance.sources.matrices import entries_of, shape_of
-from irl_opt.instance.tables.columns import column_of
+from irl_opt.instance.tables.columns import Cells, column_of
 from irl_opt.instance.tables.reading import Context, Shape, is_selection, read_table
 from irl_opt.instance.tables.table import Table
 from irl_opt.mdp.mdp import END, MDP
 from irl_opt.mdp.policy import Policy
 
 POLICY = Shape(("state", "action"), ("probability", "step"))
+# A spreadsheet would run these as formulas, so they are saved behind one more apostrophe.
+_FORMULA = re.compile(r"(?!-\d+$)'*[-+=@]")
 
 
 def read_policy(source: Any, mdp: MDP) -> Policy:
@@ -33,6 +41,36 @@ def read_policy(source: Any, mdp: MDP) -> Policy:
     return parse_policy(source, mdp, "the policy", Context())[0]
 
 
+def save_policy(policy: Any, path: str | Path) -> None:
+    """Write a result's policy, or one from `read_policy`, as a CSV file that reads back."""
+    tables = policy.to_dict() if isinstance(policy, Policy) else policy
+    by_step = isinstance(tables, list)
+    if not by_step and not isinstance(tables, Mapping):
+        raise InputError("there is no policy to save; pass a result's `policy`")
+    width = 4 if by_step else 3
+    stream = io.StringIO()
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(POLICY.own[:width])
+    for state, action, *rest in _rows(tables if by_step else [tables]):
+        writer.writerow([_guard(name_of(state)), _guard(name_of(action)), *rest][:width])
+    write_whole(path, stream.getvalue())
+
+
+def _guard(name: str) -> str:
+    return f"'{name}" if _FORMULA.match(name) else name
+
+
+def _unguarded(table: Table) -> Table:
+    if table.delimiter is None:
+        return table
+    columns = dict(table.columns)
+    for name in POLICY.required:
+        cells = table.cells(name)
+        labels = [n[1:] if n[:1] == "'" and _FORMULA.match(n[1:]) else n for n in cells.labels]
+        columns[name] = Cells(labels, cells.codes)
+    return replace(table, columns=columns)
+
+
 def parse_policy(
     source: Any, mdp: MDP, key: str, context: Context
 ) -> tuple[Policy, tuple[str, ...]]:
@@ -42,7 +80,7 @@ def parse_policy(
             return replace(source, mdp=mdp), ()
         source = source.to_dict()
     if _is_table(source, mdp):
-        return _from_table(read_table(source, key, POLICY, context), mdp)
+        return _from_table(_unguarded(read_table(source, key, POLICY, context)), mdp)
     if isinstance(source, Mapping):
         return _from_table(_tabulate([source], key, by_step=False), mdp)
     if isinstance(source, list | tuple) and all(isinstance(step, Mapping) for step in source):
@@ -75,8 +113,8 @@ class _Keyed(Table):
         return f"{self.place}{step}.{self.cells('state').text(row)}"
 
 
-def _tabulate(steps: Any, key: str, *, by_step: bool) -> Table:
-    rows = [
+def _rows(steps: Any) -> list[tuple[Any, ...]]:
+    return [
         (state, action, probability, step)
         for step, choices in enumerate(steps)
         for state, choice in choices.items()
@@ -84,6 +122,10 @@ def _tabulate(steps: Any, key: str, *, by_step: bool) -> Table:
             choice.items() if isinstance(choice, Mapping) else [(choice, 1)]
         )
     ]
+
+
+def _tabulate(steps: Any, key: str, *, by_step: bool) -> Table:
+    rows = _rows(steps)
     names = POLICY.own if by_step else POLICY.own[:-1]
     columns = {name: column_of([row[i] for row in rows]) for i, name in enumerate(names)}
     return _Keyed(key, columns, np.arange(len(rows)))

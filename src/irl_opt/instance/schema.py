@@ -214,6 +214,9 @@ class GymnasiumSection(Section):
         return self
 
 
+_SOURCES = "transitions", "map", "network", "gymnasium", "base"
+
+
 class MDPSection(Section):
     """One MDP. With no source, its transitions are estimated from its experts' trajectories."""
 
@@ -238,11 +241,14 @@ class MDPSection(Section):
     features: TableSource = None
     """Columns `state`, optionally `action` and `next_state`, and the features; or "states"."""
 
+    @property
+    def is_estimated(self) -> bool:
+        return not _given(self, *_SOURCES)
+
     @model_validator(mode="after")
     def _check(self) -> Self:
-        sources = "transitions", "map", "network", "gymnasium", "base"
-        if _given(self, *sources):
-            _exactly_one(self, *sources)
+        if not self.is_estimated:
+            _exactly_one(self, *_SOURCES)
         return self
 
 

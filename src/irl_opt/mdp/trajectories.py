@@ -89,7 +89,7 @@ class Trajectories:
         features = by_state.take_rows(self.states)
         if mdp.horizon is not None:
             pays = (self.row_step < mdp.horizon) | mdp.terminal[self.states]
-            features = features.scale_rows(arithmetic.array(Numbers(pays * 1.0)))
+            features = features.scale_rows(arithmetic.array(Numbers(pays.astype(np.float64))))
         if len(mdp.pair_features.owners) or len(mdp.transition_features.owners):
             features += self._move_features(arithmetic)
         return features

@@ -8,13 +8,15 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from irl_opt.core.errors import InputError, listing
 from irl_opt.core.numbers import BoolArray, IntArray, Numbers
 from irl_opt.core.sparse import offsets_of
 from irl_opt.instance import limits
 from irl_opt.instance.distributions import check_distributions
-from irl_opt.instance.names import find_all, index_of
+from irl_opt.instance.names import find_all, index_of, name_of
+from irl_opt.mdp.graph import steps_from
 from irl_opt.mdp.mdp import END, MDP, FeatureTable
 
 
@@ -33,7 +35,7 @@ class Moves:
 
 
 def as_list(things: Any) -> list[Any]:
-    """One thing, several or none, as a list. A tuple is several."""
+    """One thing, several or none, as a list."""
     if things is None:
         return []
     if hasattr(things, "tolist"):
@@ -45,9 +47,17 @@ def marked(states: Sequence[str], key: str, **named: Any) -> BoolArray:
     """Which states are listed under any of the given keys."""
     mask = np.zeros(len(states), dtype=bool)
     for name, things in named.items():
-        if listed := as_list(things):
-            mask[find_all(listed, index_of(states), "state", f"{key}.{name}")] = True
+        if as_list(things):
+            mask[_find_states(things, index_of(states), f"{key}.{name}")] = True
     return mask
+
+
+def _find_states(things: Any, index: Mapping[str, int], key: str) -> IntArray:
+    """One state or several. (3, 4) is one, if it is a state and its parts are not."""
+    listed = as_list(things)
+    if name_of(listed) in index and not all(name_of(thing) in index for thing in listed):
+        listed = [listed]
+    return find_all(listed, index, "state", key)
 
 
 def assemble(moves: Moves, terminal: BoolArray, key: str) -> MDP:
@@ -100,11 +110,33 @@ def _check_every_state_acts(moves: Moves, idle: BoolArray, key: str) -> None:
         return
     arrivals = idle[moves.next_state]
     place = moves.place(int(np.argmax(arrivals))) if arrivals.any() else key
-    names = listing((repr(moves.states[state]) for state in np.flatnonzero(idle)), 3)
+    names = listing((repr(moves.states[state]) for state in np.flatnonzero(idle).tolist()), 3)
     raise InputError(
         f"{place}: state {names} has no action and is not terminal; correct its name, give it "
         "transitions, or list it under `terminal`"
     )
+
+
+def reached(tail: IntArray, head: IntArray, sources: BoolArray) -> BoolArray:
+    """The states to which some edges lead from the sources, themselves included."""
+    return np.isfinite(steps_from(_graph(tail, head, len(sources)), sources))
+
+
+def can_go_on(tail: IntArray, head: IntArray, terminal: BoolArray) -> BoolArray:
+    """The states from which some route avoids dead ends, by ending or by going round a cycle."""
+    if np.all(terminal | (np.bincount(tail, minlength=len(terminal)) > 0)):
+        return np.ones(len(terminal), dtype=bool)
+    from scipy.sparse.csgraph import connected_components
+
+    _, component = connected_components(_graph(tail, head, len(terminal)), connection="strong")
+    safe = terminal.copy()
+    safe[tail[component[tail] == component[head]]] = True
+    return reached(head, tail, safe)
+
+
+def _graph(tail: IntArray, head: IntArray, size: int) -> sp.csr_array:
+    ends = tail.astype(np.int32), head.astype(np.int32)
+    return sp.csr_array((np.ones(len(tail)), ends), shape=(size, size))
 
 
 def feature_table(owners: IntArray, columns: Sequence[Numbers]) -> FeatureTable:
@@ -155,7 +187,7 @@ def evenly(states: BoolArray) -> Numbers:
     """The start that makes the marked states equally likely, exactly."""
     share = Fraction(1, int(states.sum()))
     codes = np.where(states, 0, -1).astype(np.int32)
-    return Numbers(states * float(share), None if share == 1 else codes, (share,))
+    return Numbers(np.where(states, float(share), 0.0), None if share == 1 else codes, (share,))
 
 
 def with_start(mdp: MDP, start: Any, key: str) -> MDP:
@@ -176,7 +208,7 @@ def with_start(mdp: MDP, start: Any, key: str) -> MDP:
         chosen = ~mdp.terminal if not mdp.terminal.all() else mdp.terminal
     else:
         chosen = np.zeros(mdp.state_count, dtype=bool)
-        chosen[find_all(as_list(start), mdp.state_index, "state", key)] = True
+        chosen[_find_states(start, mdp.state_index, key)] = True
     if not chosen.any():
         raise InputError(f'{key}: name the state where episodes begin, or write "uniform"')
     return replace(mdp, start=evenly(chosen))

@@ -72,13 +72,22 @@ def offered_pairs(table: Table, mdp: MDP, states: IntArray, actions: IntArray) -
     return pairs
 
 
-def read_features(mdp: MDP, source: Any, key: str, context: Context) -> MDP:
-    """Add the features of a table, or with "states" one indicator for each state."""
+def read_features(mdp: MDP, source: Any, key: str, context: Context, *, seen_only: bool) -> MDP:
+    """Add the features of a table, or with "states" one indicator for each state.
+
+    An estimated MDP has `seen_only` some of the states and actions that the table may cover.
+    """
     if isinstance(source, str) and source == "states":
         return assembly.add_state_indicators(mdp)
     table = read_table(source, key, FEATURES, context)
     names = FEATURES.features_in(table)
     _check_for_misspelt_columns(table, names)
+    if seen_only and not (seen := _seen(table, mdp)).all():
+        note = (
+            f"In {table.at(np.argmin(seen))}, the features belong to something that no trajectory "
+            f"shows, so they count for nothing (rows like it: {np.sum(~seen):,})."
+        )
+        table, mdp = table.take(seen), replace(mdp, notes=(*mdp.notes, note))
     states = table.look_up("state", mdp.state_index, "state")
     actions = table.look_up("action", mdp.action_index, "action", optional=True)
     targets = table.look_up("next_state", mdp.state_index, "state", optional=True)
@@ -107,6 +116,18 @@ def read_features(mdp: MDP, source: Any, key: str, context: Context) -> MDP:
         )
         mdp = replace(mdp, notes=(*mdp.notes, note))
     return mdp
+
+
+def _seen(table: Table, mdp: MDP) -> BoolArray:
+    states, targets = (table.find(name, mdp.state_index) for name in ("state", "next_state"))
+    actions = table.find("action", mdp.action_index)
+    offered = (actions >= 0) & (mdp.find_pairs(states, actions) >= 0)
+    seen = (states >= 0) | table.names("state").empty
+    return (
+        seen
+        & (offered | table.cells("action").empty)
+        & ((targets >= 0) | table.cells("next_state").empty)
+    )
 
 
 def _check_for_misspelt_columns(table: Table, names: list[str]) -> None:

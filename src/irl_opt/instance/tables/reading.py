@@ -13,7 +13,7 @@ import numpy as np
 
 from irl_opt.core.errors import InputError, listing, unknown
 from irl_opt.instance import limits
-from irl_opt.instance.names import folded, index_of, name_of, positions
+from irl_opt.instance.names import folded, index_of, name_of
 from irl_opt.instance.schema import Range, Selection
 from irl_opt.instance.tables.columns import column_of
 from irl_opt.instance.tables.delimited import parse_csv
@@ -179,8 +179,7 @@ def _filter(table: Table, selection: Selection) -> Table:
             high = np.inf if condition.max is None else float(condition.max)
             table = table.take((low <= numbers) & (numbers <= high))
         else:
-            cells = table.cells(header)
-            table = table.take(positions(cells.labels, index_of(condition))[cells.codes] >= 0)
+            table = table.take(table.find(header, index_of(condition)) >= 0)
         if not len(table):
             raise InputError(f"{table.place}: where.{name} leaves no row; loosen the condition")
     return table

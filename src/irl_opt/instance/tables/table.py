@@ -19,6 +19,7 @@ from irl_opt.instance.tables.columns import NAN, Cells, Column, as_cells
 # In these "3,4" is a name, and says nothing of the file's decimal mark.
 _NAME_COLUMNS = {"state", "action", "next_state", "episode", "goal", "from", "to"}
 _NOT_PLAIN = re.compile(r"[^-+.\deE/\n]")
+_NUMBER_LIKE = re.compile(r"[-+\u2212]?([\d.,/ ]*\d\.?(e[-+]?\d+)?%?|nan|inf)", re.IGNORECASE)
 _FLAGS = {"true": True, "1": True, "1.0": True, "yes": True}
 _FLAGS |= {"false": False, "0": False, "0.0": False, "no": False, "": False}
 
@@ -66,6 +67,11 @@ class Table:
             raise self.error(cells.empty, f"`{name}` is missing; fill it in or remove the row")
         return cells
 
+    def find(self, name: str, index: Mapping[str, int]) -> IntArray:
+        """The position of each row's name in an index, or -1."""
+        cells = self.cells(name)
+        return positions(cells.labels, index)[cells.codes]
+
     def look_up(
         self, name: str, index: Mapping[str, int], what: str, *, optional: bool = False
     ) -> IntArray:
@@ -77,6 +83,13 @@ class Table:
             row = np.argmax(strange)
             raise InputError(f"{self.at(row)}: {unknown(what, cells.text(row), index)}")
         return found
+
+    def is_text(self, name: str) -> bool:
+        """Whether a column has entries, none of which is a number."""
+        if not isinstance(column := self.columns[name], Cells):
+            return False
+        labels = set(column.labels) - {"", NAN}
+        return bool(labels) and not any(map(_NUMBER_LIKE.fullmatch, labels))
 
     def flags(self, name: str) -> BoolArray:
         cells = self.cells(name)
