@@ -1,0 +1,57 @@
+"""The command line. Its modules import nothing heavy until a command runs, so help is instant."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from irl_opt.cli import solving, starting
+from irl_opt.cli.streams import complain, show
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit status: 0 solved or verified, 1 no such answer, 2 bad input or usage.",
+)
+for command in solving.solve, starting.example, starting.schema:
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import PackageNotFoundError, version
+
+        try:
+            show(f"irl-opt {version('irl-opt')}")
+        except PackageNotFoundError:
+            show("irl-opt (run from its sources, not installed)")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Safe policies and inverse reinforcement learning, with proofs.
+
+    To begin: irl-opt example two-routes && irl-opt solve two-routes.toml
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command, and exit with its status."""
+    from irl_opt.core.errors import InputError, IrlOptError
+
+    try:
+        app(arguments, prog_name="irl-opt")
+    except IrlOptError as error:
+        complain(str(error))
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except MemoryError:
+        complain("out of memory; use a smaller instance or a larger machine")
+        sys.exit(1)

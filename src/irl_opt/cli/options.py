@@ -1,0 +1,30 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+KINDS = (
+    "maxmin, plan, ng-russell, ng-russell-features, ng-russell-trajectories, apprenticeship, "
+    "lpal, maxent, gail, cloning, scores"
+)
+
+
+def option(flag: str, placeholder: str, purpose: str) -> Any:
+    return typer.Option(flag, metavar=placeholder, help=purpose)
+
+
+File = Annotated[Path, typer.Argument(metavar="FILE", help="An instance, in TOML or JSON.")]
+Problem = Annotated[
+    str | None, option("--problem", "KIND", f"Ask another question of the file: {KINDS}.")
+]
+Backend = Annotated[
+    str, option("--backend", "B", "highs, cvxpy, pyomo, cvxpy:SOLVER or pyomo:SOLVER.")
+]
+Tolerance = Annotated[float, option("--tolerance", "T", "The relative gap that counts as optimal.")]
+TimeLimit = Annotated[
+    float | None, option("--time-limit", "S", "Stop after S seconds, with the best answer so far.")
+]
+Seed = Annotated[int, option("--seed", "N", "For the methods that draw random numbers.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the summary.")]

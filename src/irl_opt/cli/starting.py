@@ -1,0 +1,98 @@
+"""`irl-opt example` and `irl-opt schema`: what a user starts from."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from irl_opt.cli.options import option
+from irl_opt.cli.streams import show, tell, width
+from irl_opt.core.errors import InputError, unknown
+
+
+def example(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="Leave it out to list the examples.")
+    ] = None,
+    folder: Annotated[Path, option("--to", "FOLDER", "Where to write it.")] = Path(),
+) -> None:
+    """Write an example instance to start from."""
+    examples = {path.stem: path for path in sorted(_bundle().glob("*.toml"))}
+    if name is None:
+        margin = max(map(len, examples), default=0)
+        for stem, path in examples.items():
+            show(f"{stem:{margin}}  {_purpose(path, width() - margin - 2)}".rstrip())
+        tell("To write one here: irl-opt example NAME")
+        return
+    source = examples.get(name.removesuffix(".toml"))
+    if source is None:
+        raise InputError(unknown("example", name, examples))
+    _copy({folder / file: (source.parent / file).read_bytes() for file in _files_of(source)})
+    tell(f"Next: irl-opt solve {folder / source.name}")
+
+
+def schema() -> None:
+    """Print the JSON Schema of instance files."""
+    from irl_opt.instance.published import json_schema
+
+    show(json.dumps(json_schema(), indent=2))
+
+
+def _bundle() -> Path:
+    """The wheel carries instances/ inside the package; a checkout has it at the top."""
+    package = Path(__file__).resolve().parents[1]
+    return (
+        package / "examples"
+        if (package / "examples").is_dir()
+        else package.parents[1] / "instances"
+    )
+
+
+def _purpose(path: Path, room: int) -> str:
+    """The first sentence of the comment with which a file opens."""
+    from itertools import takewhile
+    from textwrap import shorten
+
+    lines = takewhile(lambda line: line.startswith("#"), path.read_text("utf-8").splitlines())
+    comment = " ".join(line.lstrip("# ") for line in lines if not line.startswith("#:"))
+    return shorten(
+        comment.replace("et al. ", "et al.\0").split(". ")[0].rstrip("."),
+        max(room, 20),
+        placeholder=" ...",
+    ).replace("\0", " ")
+
+
+def _files_of(source: Path) -> list[str]:
+    """An example's own file, and the bundled tables and maps that it names."""
+    import tomllib
+
+    folder = source.parent
+    bundled = {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")}
+    return [source.name, *sorted(bundled & set(_texts(tomllib.loads(source.read_text("utf-8")))))]
+
+
+def _texts(content: Any) -> Iterator[str]:
+    if isinstance(content, str):
+        yield content
+    elif isinstance(content, dict | list):
+        for part in content.values() if isinstance(content, dict) else content:
+            yield from _texts(part)
+
+
+def _copy(files: dict[Path, bytes]) -> None:
+    from irl_opt.core.files import write_whole
+
+    try:
+        for path, content in files.items():
+            if path.exists() and path.read_bytes() != content:
+                raise InputError(f"{path} exists and differs; move it, or use --to FOLDER")
+        for path, content in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(path, content)
+            show(str(path))
+    except OSError as error:
+        raise InputError(
+            f"cannot write {error.filename}: {error.strerror}; choose another folder with --to"
+        ) from None

@@ -1,0 +1,56 @@
+"""Results go to standard output, and all else to standard error. A closed pipe is no error."""
+
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable
+from typing import TextIO
+
+from irl_opt.core.errors import InputError
+from irl_opt.present.wording import plain
+
+
+def show(text: str) -> None:
+    try:
+        _write(sys.stdout, text)
+    except OSError as error:
+        raise InputError(f"cannot write to standard output: {error.strerror}") from None
+
+
+def tell(text: str) -> None:
+    """A remark, which is not worth failing for."""
+    try:
+        _write(sys.stderr, "\n".join(map(plain, text.split("\n"))))
+    except OSError:
+        return
+
+
+def complain(message: str) -> None:
+    tell(f"error: {message}")
+
+
+def tell_notes(notes: Iterable[str], label: str = "note") -> None:
+    for note in notes:
+        line = f"{label}: {plain(note)}"
+        if sys.stderr and sys.stderr.isatty():
+            line = textwrap.fill(line, width(), subsequent_indent="  ", break_on_hyphens=False)
+        tell(line)
+
+
+def width() -> int:
+    return max(min(shutil.get_terminal_size((100, 24)).columns, 100), 40)
+
+
+def _write(stream: TextIO | None, text: str) -> None:
+    if stream is None:
+        return
+    encoding = stream.encoding or "utf-8"
+    try:
+        stream.write(text.rstrip("\n").encode(encoding, "backslashreplace").decode(encoding) + "\n")
+        stream.flush()
+    except OSError as error:
+        # Python flushes again at exit, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise
