@@ -6,12 +6,13 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, PlainValidator, WithJsonSchema
 
 from irl_opt.core.numbers import as_fraction
+from irl_opt.instance.names import name_of
 
 
 def _as_name(name: Any) -> str:
     if isinstance(name, bool) or not (isinstance(name, str) or hasattr(name, "__index__")):
         raise ValueError(f"{name!r} is not a name; write text in quotes, or a whole number")
-    return str(name).strip()
+    return name_of(name)
 
 
 def _not_negative(number: Fraction) -> Fraction:

@@ -64,7 +64,8 @@ def with_problem(instance: Instance, kind: str | None = None, **settings: Any) -
 def _read(raw: Any, folder: Path) -> Instance:
     content = validate(InstanceFile, raw)
     mentions = [*_mentions(content), *_problem_mentions(content.problem)]
-    context = Context(folder, [name for _, names in mentions for name in names])
+    named = [name for _, names in mentions for name in names]
+    context = Context(folder, frozenset(named), named)
     mdps, logs = read_mdps(content, context)
     experts = [
         _expert(section, number, mdps, logs, context)

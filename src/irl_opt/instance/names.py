@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any
@@ -13,7 +14,7 @@ from irl_opt.core.errors import InputError, unknown
 from irl_opt.core.numbers import IntArray
 
 _DIGITS = re.compile(r"\d+")
-_RESPELT = re.compile(r"(-?\d+)[.,]0+|[(\[]?(\d+), *(\d+)[)\]]?")
+_RESPELT = re.compile(r"(-?\d+)(?:\.0+)?|[(\[]?(\d+), *(\d+)[)\]]?")
 
 
 def name_of(thing: Any) -> str:
@@ -22,7 +23,12 @@ def name_of(thing: Any) -> str:
         return ",".join(map(name_of, thing))
     if isinstance(thing, float | np.floating) and float(thing).is_integer():
         return str(int(thing))
-    return str(thing).strip()
+    return tidy(str(thing))
+
+
+def tidy(text: str) -> str:
+    """Without outer spaces, and with an accented letter spelt one way whichever system saved it."""
+    return unicodedata.normalize("NFC", text.strip())
 
 
 def folded(header: str) -> str:
@@ -43,11 +49,12 @@ def index_of(names: Sequence[str]) -> dict[str, int]:
 
 
 def positions(names: Sequence[str], index: Mapping[str, int]) -> IntArray:
-    """Where each name is in an index, or -1. "3.0" finds "3", and "(3, 4)" finds "3,4"."""
+    """Each name's place in an index, or -1. "3.0" can stand for "3", and "(3, 4)" for "3,4"."""
     found = np.fromiter(map(index.get, names, repeat(-1)), np.int32, len(names))
     for miss in np.flatnonzero(found < 0).tolist():
         if match := _RESPELT.fullmatch(names[miss]):
-            found[miss] = index.get(match[1] or f"{match[2]},{match[3]}", -1)
+            name = match[1] or f"{match[2]},{match[3]}"
+            found[miss] = index.get(name, index.get(f"{name}.0", -1))
     return found
 
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
+from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
 
 from irl_opt.core.errors import InputError, listing
 from irl_opt.core.numbers import BoolArray, IntArray
-from irl_opt.instance.names import in_order, index_of
+from irl_opt.instance.names import folded, in_order, index_of
 from irl_opt.instance.schema import MDPSection
 from irl_opt.instance.sources import assembly
 from irl_opt.instance.tables.reading import Context, Shape, read_table
@@ -80,8 +82,7 @@ def read_features(mdp: MDP, source: Any, key: str, context: Context, *, seen_onl
     if isinstance(source, str) and source == "states":
         return assembly.add_state_indicators(mdp)
     table = read_table(source, key, FEATURES, context)
-    names = FEATURES.features_in(table)
-    _check_for_misspelt_columns(table, names)
+    names = _feature_columns(table, mdp, context)
     if seen_only and not (seen := _seen(table, mdp)).all():
         note = (
             f"In {table.at(np.argmin(seen))}, the features belong to something that no trajectory "
@@ -130,18 +131,33 @@ def _seen(table: Table, mdp: MDP) -> BoolArray:
     )
 
 
-def _check_for_misspelt_columns(table: Table, names: list[str]) -> None:
-    """A misspelt `action` with numbers for names would otherwise pass for a feature."""
-    import difflib
-
-    for own in FEATURES.optional:
-        for name in difflib.get_close_matches(own, names, cutoff=0.83):
-            cells = table.cells(name)
-            if not np.any(~cells.empty & ~table.cells(own).empty) and not name.endswith(own):
+def _feature_columns(table: Table, mdp: MDP, context: Context) -> list[str]:
+    """The table's features. A file may also hold remarks, but not a misspelt `action`."""
+    if table.delimiter is not None and not len(table):
+        raise InputError(f"{table.place}: there are no rows; give the features below the header")
+    names = []
+    for name in FEATURES.features_in(table):
+        for own, index in ("action", mdp.action_index), ("next_state", mdp.state_index):
+            alike = SequenceMatcher(None, folded(name), own).ratio() >= 0.8
+            suspect = name not in context.named and (alike or table.is_text(name))
+            if suspect and _could_be(table, name, own, index):
                 raise InputError(
                     f"{table.place}: unknown column {name!r}; did you mean {own!r}? If it is a "
-                    "feature, give it a name less like that one"
+                    "feature, name it under `weights.bounds`; if neither, list the features with "
+                    "`keep`"
                 )
+        if table.delimiter is not None and table.is_text(name) and name not in context.named:
+            context.notes.append(f"In {table.place}, column {name!r} holds text and is not read.")
+        else:
+            names.append(name)
+    return names
+
+
+def _could_be(table: Table, name: str, own: str, index: Mapping[str, int]) -> bool:
+    """Whether a column holds known names, in rows where the column `own` has none."""
+    filled = ~table.cells(name).empty
+    fits = (table.find(name, index) >= 0) & table.cells(own).empty
+    return bool(filled.any() and fits[filled].all())
 
 
 def read_goals(mdp: MDP, source: Any, key: str, context: Context) -> MDP:

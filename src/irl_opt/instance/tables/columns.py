@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from irl_opt.core.numbers import BoolArray, FloatArray, IntArray
-from irl_opt.instance.names import name_of
+from irl_opt.instance.names import name_of, tidy
 
 NAN = "<NaN>"  # how data frames mark a gap: empty among names, an error among numbers
 
@@ -63,7 +63,8 @@ class Collector:
         return self
 
     def finish(self) -> Cells:
-        return Cells(list(map(str.strip, self._index)), np.concatenate(self._batches))
+        clean = str.strip if "".join(self._index).isascii() else tidy
+        return Cells(list(map(clean, self._index)), np.concatenate(self._batches))
 
 
 def column_of(values: Any) -> Column:

@@ -11,7 +11,7 @@ import numpy as np
 
 from irl_opt.core.errors import InputError, listing
 from irl_opt.instance import limits
-from irl_opt.instance.names import folded
+from irl_opt.instance.names import folded, tidy
 from irl_opt.instance.tables.columns import Cells, Collector
 from irl_opt.instance.tables.table import Table
 
@@ -25,7 +25,7 @@ def parse_csv(text: str, place: str, wanted: Sequence[Sequence[str]]) -> Table:
     delimiter, skipped = _find_header(text[:2_000_000], place, wanted)
     reader = _rows(text, delimiter, strict=True)
     try:
-        header = [name.strip() for name in next(islice(reader, skipped, None))]
+        header = [tidy(name) for name in next(islice(reader, skipped, None))]
         columns = _collect(reader, len(header), place)
     except csv.Error as error:
         line = reader.line_num  # type: ignore[attr-defined]

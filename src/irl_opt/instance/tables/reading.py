@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,7 @@ class Context:
     """What the tables of one instance share."""
 
     folder: Path = field(default_factory=Path)
+    named: frozenset[str] = frozenset()  # the features that bounds, experts and [problem] name
     features: list[str] = field(default_factory=list)  # as they have been spelt so far
     notes: list[str] = field(default_factory=list)
 
@@ -52,8 +54,9 @@ class Context:
 
     def spell(self, headers: Sequence[str]) -> list[str]:
         """Features named by a file's headers, whose case yields to the rest of the instance."""
-        known = {folded(name): name for name in self.features if name not in headers}
-        spelt = [h if h in self.features else known.pop(folded(h), h) for h in headers]
+        exact, own = set(self.features), set(headers)
+        known = {folded(name): name for name in self.features if name not in own}
+        spelt = [h if h in exact else known.pop(folded(h), h) for h in headers]
         self.features += spelt
         return spelt
 
@@ -83,10 +86,10 @@ def read_table(source: Any, key: str, shape: Shape, context: Context) -> Table:
             text, f"{key}: {selection.file}", [wanted, [theirs.get(n, n) for n in wanted]]
         )
     table = replace(table, decimal=selection.decimal)
-    chosen = _choose_columns(table, shape, selection)
+    chosen = _choose_columns(table, shape, selection, context)
     if table.delimiter is not None:
         headers = [name for name in chosen if name not in (*shape.own, *selection.columns)]
-        spelt = dict(zip(headers, context.spell(headers), strict=True))
+        spelt = dict(zip(headers, context.spell(headers) if headers else [], strict=True))
         chosen = {spelt.get(name, name): header for name, header in chosen.items()}
     table = _filter(table, selection)
     return replace(table, columns={name: table.columns[header] for name, header in chosen.items()})
@@ -137,7 +140,9 @@ def _needed(table: Table, name: str) -> str:
     return header
 
 
-def _choose_columns(table: Table, shape: Shape, selection: Selection) -> dict[str, str]:
+def _choose_columns(
+    table: Table, shape: Shape, selection: Selection, context: Context
+) -> dict[str, str]:
     """For each column that the reader will see, its header in the user's table."""
     chosen = {name: _needed(table, header) for name, header in selection.columns.items()}
     chosen |= {name: _needed(table, name) for name in selection.keep or ()}
@@ -152,9 +157,7 @@ def _choose_columns(table: Table, shape: Shape, selection: Selection) -> dict[st
     filters = [_needed(table, name) for name in selection.where]
     rest = [header for header in table.columns if header not in (*chosen.values(), *filters)]
     if rest and not shape.features and not (selection.columns or narrowed):
-        row = f", row {np.argmin(table.cells(rest[0]).empty) + 1}" if not table.delimiter else ""
-        what, cure = ("column", "") if not table.delimiter else ("column", _HOW_TO_IGNORE)
-        raise InputError(f"{table.place}{row}: {unknown(what, rest[0], shape.own)}{cure}")
+        context.notes.append(_ignore(table, rest, shape, chosen, selection))
     for name in shape.required:
         if name not in chosen:
             raise InputError(
@@ -166,7 +169,24 @@ def _choose_columns(table: Table, shape: Shape, selection: Selection) -> dict[st
     return chosen
 
 
-_HOW_TO_IGNORE = ' (to ignore other columns, give the table as { file = "...", keep = [] })'
+def _ignore(
+    table: Table, headers: list[str], shape: Shape, chosen: Mapping[str, str], selection: Selection
+) -> str:
+    """Files and data frames may hold other columns, unless one looks like ours misspelt."""
+    if selection.file is None and not hasattr(selection.rows, "columns"):
+        row = np.argmin(table.cells(headers[0]).empty) if len(table) else None
+        place = table.place if row is None else table.at(row)
+        raise InputError(f"{place}: {unknown('key', headers[0], shape.own)}")
+    for header in headers:
+        for name in shape.own:
+            alike = SequenceMatcher(None, folded(header), name).ratio() >= 0.75
+            if name not in chosen and (alike or name.startswith(folded(header))):
+                raise InputError(
+                    f"{table.place}: unknown column {header!r}; did you mean {name!r}? Give the "
+                    f'table as {{ file = "...", columns = {{ {name} = "{header}" }} }} if so, or '
+                    'as { file = "...", keep = [] } to ignore other columns'
+                )
+    return f"In {table.place}, these columns are not read: {listing(headers)}."
 
 
 def _filter(table: Table, selection: Selection) -> Table:
