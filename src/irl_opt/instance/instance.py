@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 from irl_opt.core.errors import InputError, listing
@@ -72,6 +73,7 @@ class Instance:
     expected: Expected | None = None
     baseline: Expert | None = None  # `problem.baseline`, read: behaviour in the world to improve on
     notes: tuple[str, ...] = ()  # on how the experts were read; each MDP has its own
+    files: tuple[Path, ...] = ()  # all that were read for it, so that no output replaces one
     source: str = "the instance"  # the file's name, for messages
 
     @property

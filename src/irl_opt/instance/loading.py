@@ -32,7 +32,7 @@ def load(path: str | Path) -> Instance:
     except InputError as error:
         lines = (f"{path}: {line}" for line in str(error).splitlines())
         raise InputError("\n".join(lines)) from None
-    return replace(instance, source=str(path))
+    return replace(instance, source=str(path), files=(Path(path), *instance.files))
 
 
 def build(content: Mapping[str, Any] | None = None, /, **sections: Any) -> Instance:
@@ -82,11 +82,11 @@ def _read(raw: Any, folder: Path) -> Instance:
         weights=Knowledge(content.weights.bounds, tuple(constraints)),
         problem=content.problem,
         expected=Expected(known.value, known.source) if known else None,
-        notes=tuple(context.notes),
     )
     _check_features(instance, _mentions(content))
     _check_problem(instance)
-    return _with_baseline(instance, context)
+    instance = _with_baseline(instance, context)
+    return replace(instance, notes=tuple(context.notes), files=tuple(dict.fromkeys(context.files)))
 
 
 Mentions = Iterator[tuple[str, Mapping[str, Any]]]
@@ -173,11 +173,15 @@ def _with_baseline(instance: Instance, context: Context) -> Instance:
     if source is None:
         return replace(instance, baseline=None)
     world = instance.world
-    if isinstance(source, str | int) and context.path(str(source)).suffix.lower() != ".csv":
+    if isinstance(source, str | int) and Path(str(source)).suffix.lower() not in (
+        ".csv",
+        ".tsv",
+        ".txt",
+    ):
         named = {expert.name: expert for expert in instance.experts if expert.mdp is world}
         if name_of(source) not in named:
             raise InputError(f"{key}: {unknown(f'expert in {world.name}', source, named)}")
         return replace(instance, baseline=named[name_of(source)])
     policy, notes = parse_policy(source, world, key, context)
-    baseline = Expert(name="the baseline", mdp=world, policy=policy)
-    return replace(instance, baseline=baseline, notes=instance.notes + notes)
+    context.notes += notes
+    return replace(instance, baseline=Expert(name="the baseline", mdp=world, policy=policy))

@@ -13,7 +13,6 @@ import numpy as np
 from irl_opt.core.errors import InputError, unknown
 from irl_opt.core.numbers import IntArray
 
-_DIGITS = re.compile(r"\d+")
 _RESPELT = re.compile(r"(-?\d+)(?:\.0+)?|[(\[]?(\d+), *(\d+)[)\]]?")
 
 
@@ -37,11 +36,8 @@ def folded(header: str) -> str:
 
 
 def in_order(names: Iterable[str]) -> list[str]:
-    """Distinct names with their numbers ascending, so that the order of rows leaves no trace."""
-    ordered = sorted(set(names))
-    if "".join(ordered).isdigit():
-        return sorted(ordered, key=len)
-    return sorted(ordered, key=lambda name: _DIGITS.sub(lambda run: run[0].zfill(12), name))
+    """Distinct names with final numbers ascending, so that the order of rows leaves no trace."""
+    return sorted(set(names), key=lambda name: (name.rstrip("0123456789"), len(name), name))
 
 
 def index_of(names: Sequence[str]) -> dict[str, int]:

@@ -92,7 +92,7 @@ class MDP:
 
     @cached_property
     def state_index(self) -> dict[str, int]:
-        return {name: index for index, name in enumerate(self.states)}
+        return dict(zip(self.states, range(self.state_count), strict=True))
 
     @cached_property
     def action_index(self) -> dict[str, int]:

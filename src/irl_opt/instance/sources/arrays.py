@@ -179,18 +179,25 @@ def _names(names: Sequence[Any] | None, count: int, key: str) -> Sequence[str]:
     return spelt
 
 
+def _are_numbers(listed: list[Any], states: Sequence[str]) -> bool:
+    """Whether these are states' default names, which need no index to be found."""
+    return isinstance(states, Numbered) and all(
+        type(state) is int and 0 <= state < len(states) for state in listed
+    )
+
+
 def _terminal(terminal: Any, states: Sequence[str]) -> BoolArray:
     listed = assembly.as_list(terminal)
     if len(listed) == len(states) and all(isinstance(flag, bool | np.bool_) for flag in listed):
         return np.array(listed)
-    if all(type(state) is int and 0 <= state < len(states) for state in listed) and isinstance(
-        states, Numbered
-    ):
+    if _are_numbers(listed, states):
         return np.isin(np.arange(len(states)), listed)
     return assembly.marked(states, "mdp_from_arrays", terminal=listed)
 
 
 def _with_start(mdp: MDP, start: Any) -> MDP:
+    if _are_numbers([start], mdp.states):
+        return replace(mdp, start=assembly.evenly(np.arange(mdp.state_count) == start))
     if isinstance(start, str | Mapping) or np.ndim(start) == 0:
         return assembly.with_start(mdp, start, "start")
     if np.shape(start) != (mdp.state_count,):

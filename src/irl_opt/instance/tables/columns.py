@@ -1,11 +1,13 @@
-"""A column keeps each distinct cell once, so that work on text is per value and not per row."""
+"""Columns of cells. Equal cells share a label, so work on text is per value and not per row."""
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from itertools import count
 from typing import Any, TypeAlias
 
@@ -15,11 +17,12 @@ from irl_opt.core.numbers import BoolArray, FloatArray, IntArray
 from irl_opt.instance.names import name_of, tidy
 
 NAN = "<NaN>"  # how data frames mark a gap: empty among names, an error among numbers
+_MEASURED = re.compile(r"\.\d|,\d{4}")
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Row i holds `labels[codes[i]]`, which has no spaces around it."""
+    """Row i holds `labels[codes[i]]`, which has no spaces around it. Labels may repeat."""
 
     labels: list[str]
     codes: IntArray
@@ -43,7 +46,7 @@ class Cells:
         marked = np.fromiter(map(set(wanted).__contains__, self.labels), bool, len(self.labels))
         return marked[self.codes]
 
-    @property
+    @cached_property
     def empty(self) -> BoolArray:
         return self.among(["", NAN])
 
@@ -57,14 +60,22 @@ class Collector:
     def __init__(self) -> None:
         self._index: defaultdict[str, int] = defaultdict(count().__next__)
         self._batches = [np.empty(0, np.int32)]
+        self._unshared: list[str] = []
 
-    def add(self, texts: Iterable[str]) -> Collector:
-        self._batches.append(np.fromiter(map(self._index.__getitem__, texts), np.int32))
+    def add(self, texts: Sequence[str]) -> Collector:
+        # Measurements seldom repeat, and a dict of them all would cost more than reading them.
+        if self._unshared or (len(self._index) > 5_000 and texts and _MEASURED.search(texts[0])):
+            self._unshared += texts
+        else:
+            codes = map(self._index.__getitem__, texts)
+            self._batches.append(np.fromiter(codes, np.int32, len(texts)))
         return self
 
     def finish(self) -> Cells:
-        clean = str.strip if "".join(self._index).isascii() else tidy
-        return Cells(list(map(clean, self._index)), np.concatenate(self._batches))
+        labels = [*self._index, *self._unshared]
+        own = np.arange(len(self._index), len(labels), dtype=np.int32)
+        clean = str.strip if "".join(labels).isascii() else tidy
+        return Cells(list(map(clean, labels)), np.concatenate([*self._batches, own]))
 
 
 def column_of(values: Any) -> Column:
@@ -81,7 +92,7 @@ def column_of(values: Any) -> Column:
     if kinds == {float}:
         return np.array(values)
     plain = kinds <= {str, int, Decimal}
-    return Collector().add(map(str if plain else _text, values)).finish()
+    return Collector().add(list(map(str if plain else _text, values))).finish()
 
 
 def as_cells(column: Column) -> Cells:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,8 @@ def parse(texts: Sequence[str]) -> Numbers:
         floats = np.fromiter(map(_float_or_nan, texts), np.float64, len(texts))
     kept = np.fromiter(map(len, texts), np.int32, len(texts)) > _SAFE_LENGTH
     for position in np.flatnonzero(~((abs(floats) > 1e-299) & (abs(floats) < 1e299))).tolist():
+        if floats[position] == 0 and not texts[position].strip("-.0"):
+            continue
         try:
             fraction = as_fraction(texts[position])
         except ValueError as error:
@@ -52,20 +54,17 @@ def _float_or_nan(text: str) -> float:
         return np.nan
 
 
-def marks_shown(texts: Iterable[str]) -> set[str]:
+def marks_shown(columns: Sequence[Sequence[str]]) -> set[str]:
     """The decimal marks of the numbers that can be read in one way only, such as 0,5."""
-    texts = list(texts)
     return {
         mark
-        for mark in ".,"
-        if any(
-            mark in text and _DECIMAL[mark].fullmatch(text) and not _GROUPED[mark].fullmatch(text)
-            for text in texts
-        )
+        for texts in columns
+        for mark in filter("".join(texts).__contains__, ".,")
+        if any(_DECIMAL[mark].fullmatch(t) and not _GROUPED[mark].fullmatch(t) for t in texts)
     }
 
 
-def standardise(texts: Sequence[str], mark: str | None, stated: bool) -> list[str]:
+def standardise(texts: Sequence[str], mark: str | None, *, stated: bool) -> list[str]:
     """Rewrite a spreadsheet's numbers with a decimal point and no grouping.
 
     `mark` is the file's decimal mark, if known. Unless the user `stated` it, it never turns

@@ -48,9 +48,12 @@ class Context:
     named: frozenset[str] = frozenset()  # the features that bounds, experts and [problem] name
     features: list[str] = field(default_factory=list)  # as they have been spelt so far
     notes: list[str] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
 
     def path(self, file: Any) -> Path:
-        return self.folder / file
+        """Where a file that is about to be read lies."""
+        self.files.append(self.folder / file)
+        return self.files[-1]
 
     def spell(self, headers: Sequence[str]) -> list[str]:
         """Features named by a file's headers, whose case yields to the rest of the instance."""

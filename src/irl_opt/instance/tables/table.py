@@ -18,7 +18,7 @@ from irl_opt.instance.tables.columns import NAN, Cells, Column, as_cells
 
 # In these "3,4" is a name, and says nothing of the file's decimal mark.
 _NAME_COLUMNS = {"state", "action", "next_state", "episode", "goal", "from", "to"}
-_NOT_PLAIN = re.compile(r"[^-+.\deE/\n]")
+_TWO_MARKS = re.compile(r"[.,]\d*[.,]")
 _NUMBER_LIKE = re.compile(r"[-+\u2212]?([\d.,/ ]*\d\.?(e[-+]?\d+)?%?|nan|inf)", re.IGNORECASE)
 _FLAGS = {"true": True, "1": True, "1.0": True, "yes": True}
 _FLAGS |= {"false": False, "0": False, "0.0": False, "no": False, "": False}
@@ -88,8 +88,7 @@ class Table:
         """Whether a column has entries, none of which is a number."""
         if not isinstance(column := self.columns[name], Cells):
             return False
-        labels = set(column.labels) - {"", NAN}
-        return bool(labels) and not any(map(_NUMBER_LIKE.fullmatch, labels))
+        return not any(map(_NUMBER_LIKE.fullmatch, column.labels)) and not column.empty.all()
 
     def flags(self, name: str) -> BoolArray:
         cells = self.cells(name)
@@ -119,19 +118,20 @@ class Table:
     def _standard(self, texts: list[str]) -> list[str]:
         if self.delimiter is None:
             return texts
-        points_are_decimal = self.decimal == "." or (self.delimiter != ";" and not self.decimal)
-        if points_are_decimal and not _NOT_PLAIN.search("\n".join(texts)):
+        joined = "\n".join(texts)
+        marks = set(joined.encode().translate(None, b"0123456789+-eE/\n").decode())
+        if not marks or (marks == {"."} and self.delimiter != ";" and self.decimal != ","):
             return texts
-        return numerals.standardise(texts, self.decimal or self._mark, self.decimal is not None)
+        mark = self.decimal or self._mark
+        if marks == {mark} and not _TWO_MARKS.search(joined):
+            return [text.replace(",", ".") for text in texts]
+        return numerals.standardise(texts, mark, stated=self.decimal is not None)
 
     @cached_property
     def _mark(self) -> str | None:
         """The decimal mark that the file's numbers show, or else that its delimiter suggests."""
         shown = numerals.marks_shown(
-            label
-            for name in self.columns
-            if name not in _NAME_COLUMNS
-            for label in self.cells(name).labels
+            [self.cells(name).labels for name in self.columns if name not in _NAME_COLUMNS]
         )
         if shown:
             return shown.pop() if len(shown) == 1 else None
