@@ -146,7 +146,9 @@ def one_step_model(mdp: MDP, arithmetic: Arithmetic = FLOAT) -> Model:
     )
     totals = written @ arithmetic.full(mdp.state_count, 1)
     totals[mdp.pair_action == END] = arithmetic.scalar(1)
-    transitions = written.scale_rows(1 / totals) if np.any(totals != 1) else written
+    rounding = 0 if arithmetic.exact else 1e-15
+    off = totals.max() - 1 > rounding or 1 - totals.min() > rounding
+    transitions = written.scale_rows(1 / totals) if off else written
     start = arithmetic.array(mdp.start)
     return Model(
         mdp=mdp,

@@ -4,6 +4,7 @@ Indices are unsigned, which spares numba a test for negative ones at every acces
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numba
@@ -15,11 +16,17 @@ from irl_opt.core.numbers import FloatArray
 Indices: TypeAlias = NDArray[np.uint32]
 # The entries of a triangular matrix, by rising row: (rows, columns, values).
 Triangle: TypeAlias = tuple[Indices, Indices, FloatArray]
+# One row for each state, in slots of one width: (pairs, rewards, columns, probabilities).
+Packed: TypeAlias = tuple[Indices, FloatArray, Indices, FloatArray]
 
 
-def compiled(function: Callable[..., Any]) -> Any:
-    """Compile on first call, and keep the machine code on disk where there is a place for it."""
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+def compiled(function: Callable[..., Any], *, vectorised: bool = False) -> Any:
+    """Compile on first call, and keep the machine code on disk where there is a place for it.
+
+    `vectorised` lets sums be reordered, which speeds up long dense loops and slows short sparse.
+    """
+    liberties = {"contract", "nsz", "reassoc" if vectorised else "nnan"}
+    options = {"nogil": True, "error_model": "numpy", "fastmath": liberties}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the package nor the user's cache folder can be written
@@ -68,28 +75,103 @@ def sweep(
     switches, rise = 0, 0.0
     for state in order:
         here, current = values[state], choice[state]
-        best, kept = -np.inf, 0.0
+        best, kept, leader = -np.inf, 0.0, current
         for pair in range(first_pair[state], first_pair[state + one]):
             onward = 0.0
             for entry in range(offsets[pair], offsets[pair + one]):
                 onward += probabilities[entry] * values[columns[entry]]
             gain = (rewards[pair] + discount * onward - here) * stays[pair]
             kept = gain if pair == current else kept
-            best = max(best, gain)
-        if best > kept + threshold:
             # The first of the pairs that tie, so that rounding errors do not pick among them.
-            for pair in range(first_pair[state], first_pair[state + one]):
-                onward = 0.0
-                for entry in range(offsets[pair], offsets[pair + one]):
-                    onward += probabilities[entry] * values[columns[entry]]
-                gain = (rewards[pair] + discount * onward - here) * stays[pair]
-                if gain >= best - 0.5 * threshold:
-                    choice[state] = pair
-                    break
-            switches += 1
+            leader = pair if gain > best + 0.1 * threshold else leader
+            best = max(best, gain)
+        better = best > kept + threshold
+        choice[state] = leader if better else current
+        switches += better
         values[state] = here + best
         rise = max(rise, best)
     return switches, rise
+
+
+@compiled
+def pack_rows(
+    offsets: Indices,
+    columns: Indices,
+    probabilities: FloatArray,
+    rewards: FloatArray,
+    choice: Indices,
+    packed: Packed,
+) -> None:
+    """Copy the chosen rows that have changed into slots of one width, to be read in one stream."""
+    pairs, packed_rewards, packed_columns, packed_probabilities = packed
+    for state in range(len(choice)):
+        pair = choice[state]
+        if pairs[state] != pair:
+            pairs[state], packed_rewards[state] = pair, rewards[pair]
+            first, end = offsets[pair], offsets[pair + np.uint32(1)]
+            for slot in range(packed_columns.shape[1]):
+                entry = np.uint64(first + slot)
+                packed_columns[state, slot] = columns[entry] if entry < end else 0
+                packed_probabilities[state, slot] = probabilities[entry] if entry < end else 0.0
+
+
+@compiled
+def back_up(packed: Packed, discount: float, values: FloatArray, updated: FloatArray) -> None:
+    """updated = r + gP values, for the packed rows."""
+    _, rewards, columns, probabilities = packed
+    for state in range(len(values)):
+        onward = 0.0
+        for slot in range(columns.shape[1]):
+            onward += probabilities[state, slot] * values[columns[state, slot]]
+        updated[state] = rewards[state] + discount * onward
+
+
+@compiled
+def challenge(
+    first_pair: Indices,
+    offsets: Indices,
+    columns: Indices,
+    probabilities: FloatArray,
+    discount: float,
+    rewards: FloatArray,
+    threshold: float,
+    drift: float,
+    safe_until: FloatArray,
+    values: FloatArray,
+    choice: Indices,
+    updated: FloatArray,
+) -> None:
+    """Raise `updated`, the chosen pairs' action values, to the best in each state.
+
+    `drift` bounds how far differences between action values have moved since the first step. A
+    state's other actions are looked at only once that has used up its choice's lead.
+    """
+    for state in range(len(values)):
+        if safe_until[state] > drift:
+            continue
+        current = leader = choice[state]
+        best, kept, second = updated[state], updated[state], -np.inf
+        for pair in range(first_pair[state], first_pair[state + 1]):
+            onward = 0.0
+            for entry in range(offsets[pair], offsets[pair + np.uint32(1)]):
+                onward += probabilities[entry] * values[columns[entry]]
+            score = rewards[pair] + discount * onward if pair != current else -np.inf
+            leader = pair if score > kept + threshold else leader
+            kept = score if score > kept + threshold else kept
+            second, best = max(second, min(best, score)), max(best, score)
+        safe_until[state] = drift + (best - second if kept == best else 0.0)
+        choice[state], updated[state] = leader, best
+
+
+@compiled
+def greedy(first_pair: Indices, rewards: FloatArray, choice: Indices) -> None:
+    """Each state's first pair with the highest reward."""
+    for state in range(len(choice)):
+        best, top = first_pair[state], -np.inf
+        for pair in range(first_pair[state], first_pair[state + 1]):
+            best = pair if rewards[pair] > top else best
+            top = max(top, rewards[pair])
+        choice[state] = best
 
 
 @compiled
@@ -243,7 +325,7 @@ def _apply(
         image[i] += scratch[i]
 
 
-@compiled
+@partial(compiled, vectorised=True)
 def _dot(left: FloatArray, right: FloatArray) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -251,7 +333,7 @@ def _dot(left: FloatArray, right: FloatArray) -> float:
     return total
 
 
-@compiled
+@partial(compiled, vectorised=True)
 def bicgstab(
     lower: Triangle,
     upper: Triangle,

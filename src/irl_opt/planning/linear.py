@@ -40,7 +40,7 @@ class Chain:
     ) -> None:
         self._transitions, self._discount = transitions, discount
         self._size = transitions.width
-        self._rows = np.arange(self._size, dtype=np.int32) if rows is None else rows.copy()
+        self.rows = np.arange(self._size, dtype=np.int32) if rows is None else rows
         large = len(transitions.values) > COMPILED_ENTRIES
         self._iterative = large if compiled is None else compiled
         self.steps = 0  # of BiCGSTAB, over all solves
@@ -90,7 +90,7 @@ class Chain:
             ) from None
 
     def _moves(self) -> tuple[IntArray, IntArray, FloatArray]:
-        entries, offsets = positions_in(self._transitions.offsets, self._rows)
+        entries, offsets = positions_in(self._transitions.offsets, self.rows)
         weights = self._transitions.values[entries] * -self._discount
         return offsets, self._transitions.columns[entries], weights
 
@@ -114,7 +114,7 @@ class Chain:
 
     @cached_property
     def _split(self) -> _Split:
-        return _Split(self._transitions, self._discount, self._rows)
+        return _Split(self._transitions, self._discount, self.rows)
 
 
 class _Split:
@@ -160,7 +160,10 @@ class _Split:
         steps, previous = 0, np.inf
         for attempt in range(12):
             kernels.find_residual(*system, rhs, x, residual)
-            error, rounding = _largest(residual), ROUNDING * (_largest(x) or _largest(rhs))
+            error, rounding = (
+                largest_magnitude(residual),
+                ROUNDING * (largest_magnitude(x) or largest_magnitude(rhs)),
+            )
             # Near the rounding error, a restart that gains little is the last.
             floor = rounding * (1 if error < 0.1 * previous else 100)
             if error <= max(allowed, floor):
@@ -179,7 +182,7 @@ class _Split:
         return None, steps
 
 
-def _largest(vector: FloatArray) -> float:
+def largest_magnitude(vector: FloatArray) -> float:
     return max(float(vector.max()), -float(vector.min()))
 
 

@@ -7,152 +7,177 @@ only as accurate as the next improvement needs.
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from irl_opt.core.numbers import FloatArray, IntArray
 from irl_opt.core.run import Run
 from irl_opt.mdp.model import Model
-from irl_opt.planning.linear import COMPILED_ENTRIES, Chain, unsigned
+from irl_opt.planning.improvement import CompiledModel, Improvement, improve
+from irl_opt.planning.linear import COMPILED_ENTRIES, Chain, largest_magnitude
 from irl_opt.planning.loops import best_loop, ending_choice, stuck_states
 from irl_opt.planning.planner import Plan
 
-PRECISION = 1e-13  # gains below this share of the largest value are rounding errors
+_ROUNDING = 1e-13  # gains below this share of the largest value are rounding errors
 _UNCOMPILED_ROUNDS = 500  # by then a small model has spent as long as loading numba takes
-_SWEEPS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """Where policy iteration ended: a pair for each state, and bounds on the best return."""
+
+    choice: IntArray
+    values: FloatArray
+    lower_bound: float = -math.inf  # on what `choice` earns
+    upper_bound: float | None = None
+    finished: bool = True  # rather than cut short
+    loop: FloatArray | None = None  # if one gains for ever: its share of time in each state
 
 
 class TabularPlanner:
-    """Plans on a floating-point model. A plan's policy is the pair chosen in each state."""
+    """Plans on a floating-point model. A plan's policy is the pair chosen in each state.
+
+    On a large model it stops within `gap` of the best return, relative to that return or to the
+    largest reward. The default is a small part of the run's tolerance, or without a run 0.
+    """
 
     def __init__(
         self,
         model: Model,
         run: Run | None = None,
         *,
-        precision: float = PRECISION,
+        gap: float | None = None,
         compiled: bool = False,
     ) -> None:
         self.model = model
         self.calls = 0
-        self._run, self._precision = run, precision
-        self._rounds = 0
+        self._run = run
+        self._gap = gap if gap is not None else 0.001 * run.tolerance if run else 0.0
         self._large = compiled or len(model.transitions.values) > COMPILED_ENTRIES
+        self._rounds = 0
+        self._may_mix = self._large and model.mdp.horizon is None and not model.mdp.terminal.any()
         self._choice: IntArray | None = None
         self._chain: Chain | None = None
         self._values = np.zeros(model.state_count)
-        self._visits: tuple[Chain, FloatArray, FloatArray] | None = None
+        self._visits: tuple[IntArray, FloatArray, FloatArray] | None = None
         self._solved: tuple[FloatArray, Plan] | None = None
 
     def plan(self, weights: FloatArray, good_enough: float | None = None) -> Plan:
         if self._solved is not None and np.array_equal(weights, self._solved[0]):
             return self._solved[1]
-        self.calls += 1
-        plan, finished = self._iterate(self.model.features @ weights, good_enough)
-        self._solved = (weights.copy(), plan) if finished else None
+        optimum = self.optimise(self.model.features @ weights, good_enough)
+        plan = self.describe(optimum)
+        self._solved = (weights.copy(), plan) if optimum.finished else None
         return plan
 
     def plan_for_rewards(self, rewards: FloatArray) -> Plan:
         """The best policy for a reward on each pair."""
-        self.calls += 1
-        return self._iterate(rewards, None)[0]
+        return self.describe(self.optimise(rewards))
+
+    def describe(self, optimum: Optimum) -> Plan:
+        """Add the policy's visits and feature expectations, which take one more linear solve."""
+        choice = optimum.choice
+        if optimum.loop is not None:
+            return Plan(choice, self._features(choice, optimum.loop), ray=True, visits=optimum.loop)
+        if self._visits is None or self._visits[0] is not choice:
+            guess = None if self._visits is None else self._visits[1]
+            visits = np.maximum(self._chain_of(choice).visits(self.model.start, guess), 0)
+            self._visits = choice, visits, self._features(choice, visits)
+        _, visits, expectations = self._visits
+        return Plan(choice, expectations, optimum.upper_bound, values=optimum.values, visits=visits)
 
     def occupancy(self, plan: Plan) -> FloatArray:
         """A plan's discounted use of each pair. Its visits are found again if they were dropped."""
-        model, visits = self.model, plan.visits
+        visits = plan.visits
         if visits is None:
-            visits = np.maximum(self._chain_of(plan.policy).visits(model.start), 0)
-        occupancy = np.zeros(model.pair_count)
-        occupancy[plan.policy] = visits
-        return occupancy
+            visits = np.maximum(self._chain_of(plan.policy).visits(self.model.start), 0)
+        return self._on_pairs(plan.policy, visits)
 
     def probabilities(self, plan: Plan) -> FloatArray:
         """A plan's policy as a probability for each pair."""
-        policy = np.zeros(self.model.pair_count)
-        policy[plan.policy] = 1
-        return policy
+        return self._on_pairs(plan.policy, 1.0)
 
-    @property
-    def _compiled(self) -> bool:
-        return self._large or self._rounds > _UNCOMPILED_ROUNDS
-
-    def _iterate(self, rewards: FloatArray, good_enough: float | None) -> tuple[Plan, bool]:
-        """The plan, and whether it is final rather than cut short."""
-        model = self.model
-        if self._choice is None or self._chain is None:
-            self._choice = ending_choice(model) if model.may_loop else model.best_pairs(rewards)
-            self._chain = self._chain_of(self._choice)
-        largest_reward = max(float(rewards.max()), -float(rewards.min()))
+    def optimise(self, rewards: FloatArray, good_enough: float | None = None) -> Optimum:
+        """The best choice for a reward on each pair, or the first that earns over `good_enough`."""
+        self.calls += 1
+        if self._choice is None:
+            self._choice = self._first_choice(rewards)
+        largest_reward = largest_magnitude(rewards)
         if largest_reward == 0:
-            return self._answer(0.0, np.zeros(model.state_count)), True
+            return Optimum(self._choice, np.zeros(self.model.state_count), 0.0, 0.0)
+        optimum = self._iterate_values(rewards, largest_reward) if self._may_mix else None
+        if optimum is None:
+            self._may_mix = False
+            optimum = self._iterate_policies(rewards, largest_reward, good_enough)
+        if optimum.loop is None:
+            self._values = optimum.values
+        return optimum
 
-        values = self._values
-        slack = 1e-3 * largest_reward  # the residual that the next evaluation may leave
+    def _iterate_policies(
+        self, rewards: FloatArray, largest_reward: float, good_enough: float | None
+    ) -> Optimum:
+        model, values = self.model, self._values
+        assert self._choice is not None
+        slack = 1e-2 * largest_reward  # the residual that the next evaluation may leave
         accurate_total = -math.inf
         while True:
             self._rounds += 1
             if model.may_loop or not self._compiled:
-                slack = 0.0  # an error in the values could close a loop that gains nothing
-            values = self._chain.values(rewards[self._choice], values, slack)
-            threshold = self._precision * max(values.max(), -values.min(), largest_reward)
-            accurate, total = slack <= threshold, float(values.sum())
-            earned = float(model.start @ values)
+                slack = 0.0  # with discount 1, an error could close a loop that gains nothing
+            values = self._chain_of(self._choice).values(rewards[self._choice], values, slack)
+            earned, total = float(model.start @ values), float(values.sum())
+            threshold = self._threshold(largest_magnitude(values), earned, largest_reward)
+            lower = earned - (slack * self._longest if slack else 0.0)
 
             choice = self._choice.copy()
-            switches, rise = self._improve(rewards, threshold, values, choice)
+            switches, residual = self._improve(rewards, threshold, values, choice)
             if switches and model.may_loop and (stuck := stuck_states(model, choice)).any():
                 shares = best_loop(model, choice, stuck, rewards)
                 if shares @ rewards[choice] > threshold:
-                    return Plan(
-                        choice, self._features(choice, shares), ray=True, visits=shares
-                    ), True
+                    return Optimum(choice, values, loop=shares)
                 choice[stuck] = self._choice[stuck]
                 switches = int(np.count_nonzero(choice != self._choice))
-            # Each accurate round must raise the values, or it is rounding errors that switch.
-            finished = accurate and (not switches or total <= accurate_total)
+
+            finished = False
+            if slack <= threshold:
+                # Each accurate round must raise the values, or it is rounding errors that switch.
+                finished, accurate_total = not switches or total <= accurate_total, total
             if switches and not finished:
-                self._choice, self._chain = choice, self._chain_of(choice)
-            accurate_total = total if accurate else accurate_total
+                self._choice = choice
+            enough = good_enough is not None and earned > good_enough
+            if finished or (enough and lower > good_enough) or (self._run and self._run.stopped):
+                upper = self._upper_bound(values, residual, finished)
+                return Optimum(self._choice, values, lower, upper, finished)
+            slack = max(min(slack, 0.03 * residual) if switches else 0.0, 0.3 * threshold)
 
-            error = slack * self._longest if slack else 0.0
-            enough = good_enough is not None and earned - error > good_enough
-            if finished or enough or (self._run is not None and self._run.stopped):
-                self._values = values
-                return self._answer(self._bound(values, rise, finished), values.copy()), finished
-            slack = max(min(slack, 0.01 * rise) if switches else 0.0, 0.1 * threshold)
+    def _iterate_values(self, rewards: FloatArray, largest_reward: float) -> Optimum | None:
+        assert self._choice is not None
+        # Before the values are known, the mean reward says roughly how large they will be.
+        choice = self._choice.copy()
+        typical = float(rewards[choice].mean()) * self._longest
+        threshold = self._threshold(largest_reward * self._longest, typical, largest_reward)
+        found = self._compiled_model.iterate_values(rewards, threshold, self._values, choice)
+        if found is None:
+            return None
+        values, residual = found
+        earned = float(self.model.start @ values)
+        if threshold > 2 * self._threshold(largest_reward * self._longest, earned, largest_reward):
+            self._choice, self._values = choice, values
+            return None
+        if not np.array_equal(choice, self._choice):
+            self._choice = choice
+        lower = earned - (residual + 0.1 * threshold) * self._longest
+        return Optimum(self._choice, values, lower, earned + residual * self._longest)
 
-    def _improve(
-        self, rewards: FloatArray, threshold: float, values: FloatArray, choice: IntArray
-    ) -> tuple[int, float]:
-        """Improve `values` and `choice` in place. Returns the switches, and the residual left."""
-        model = self.model
-        if not self._compiled:
-            scores = model.action_values(rewards, values)
-            best = np.maximum.reduceat(scores, model.first_pair[:-1])
-            better = best > scores[choice] + threshold
-            if better.any():
-                tied = scores >= best[model.pair_state] - 0.5 * threshold
-                choice[better] = model.best_pairs(tied)[better]
-            rise = max(float((best - values).max()), 0.0)
-            values[:] = best
-            return int(better.sum()), rise
+    def _threshold(self, largest_value: float, earned: float, largest_reward: float) -> float:
+        """The least gain for which a state changes its choice."""
+        rounding = _ROUNDING * max(largest_value, largest_reward)
+        allowed = self._gap * max(abs(earned), largest_reward) / self._longest
+        return max(rounding, allowed) if self._compiled else rounding
 
-        from irl_opt.planning.kernels import sweep
-
-        total = 0
-        for number in range(_SWEEPS):
-            order = self._orders[number % 2]
-            switches, rise = sweep(
-                *self._arrays, rewards, order, threshold, values, unsigned(choice)
-            )
-            total += switches
-            if not switches:
-                break
-        return total, rise
-
-    def _bound(self, values: FloatArray, residual: float, finished: bool) -> float | None:
+    def _upper_bound(self, values: FloatArray, residual: float, finished: bool) -> float | None:
         """d.V plus the most that the Bellman residual can add up to over an episode."""
         bound = float(self.model.start @ values)
         if not self.model.may_loop:
@@ -160,22 +185,41 @@ class TabularPlanner:
         # No length bounds an episode here, so only a residual that is rounding error will do.
         return bound if finished else None
 
-    def _answer(self, bound: float | None, values: FloatArray) -> Plan:
-        assert self._choice is not None and self._chain is not None
-        if self._visits is None or self._visits[0] is not self._chain:
-            guess = None if self._visits is None else self._visits[1]
-            visits = np.maximum(self._chain.visits(self.model.start, guess), 0)
-            self._visits = self._chain, visits, self._features(self._choice, visits)
-        _, visits, expectations = self._visits
-        return Plan(self._choice, expectations, bound, values=values, visits=visits)
+    def _first_choice(self, rewards: FloatArray) -> IntArray:
+        if self.model.may_loop:
+            return ending_choice(self.model)
+        if self._compiled:
+            return self._compiled_model.myopic_choice(rewards)
+        return self.model.best_pairs(rewards)
 
-    def _features(self, choice: IntArray, visits: FloatArray) -> FloatArray:
-        occupancy = np.zeros(self.model.pair_count)
-        occupancy[choice] = visits
-        return self.model.features.weigh_rows(occupancy)
+    def _improve(
+        self, rewards: FloatArray, threshold: float, values: FloatArray, choice: IntArray
+    ) -> Improvement:
+        if self._compiled:
+            return self._compiled_model.improve(rewards, threshold, values, choice)
+        return improve(self.model, rewards, threshold, values, choice)
 
     def _chain_of(self, choice: IntArray) -> Chain:
-        return Chain(self.model.transitions, self.model.discount, choice, self._compiled)
+        if self._chain is None or self._chain.rows is not choice:
+            self._chain = None  # frees the old factors first
+            self._chain = Chain(self.model.transitions, self.model.discount, choice, self._compiled)
+        return self._chain
+
+    def _features(self, choice: IntArray, visits: FloatArray) -> FloatArray:
+        return self.model.features.weigh_rows(self._on_pairs(choice, visits))
+
+    def _on_pairs(self, choice: IntArray, amounts: FloatArray | float) -> FloatArray:
+        spread = np.zeros(self.model.pair_count)
+        spread[choice] = amounts
+        return spread
+
+    @property
+    def _compiled(self) -> bool:
+        return self._large or self._rounds > _UNCOMPILED_ROUNDS
+
+    @cached_property
+    def _compiled_model(self) -> CompiledModel:
+        return CompiledModel(self.model)
 
     @cached_property
     def _longest(self) -> float:
@@ -183,18 +227,3 @@ class TabularPlanner:
         mdp = self.model.mdp
         by_discount = math.inf if mdp.discount == 1 else float(1 / (1 - mdp.discount))
         return by_discount if mdp.horizon is None else min(by_discount, mdp.horizon + 1)
-
-    @cached_property
-    def _orders(self) -> tuple[Any, Any]:
-        forward = np.arange(self.model.state_count, dtype=np.uint32)
-        return forward[::-1].copy(), forward
-
-    @cached_property
-    def _arrays(self) -> tuple[Any, ...]:
-        from irl_opt.planning.kernels import find_stays
-
-        model, moves = self.model, self.model.transitions
-        indices = unsigned(model.first_pair), unsigned(moves.offsets), unsigned(moves.columns)
-        stays = np.empty(model.pair_count)
-        find_stays(*indices, moves.values, model.discount, stays)
-        return *indices, moves.values, model.discount, stays
