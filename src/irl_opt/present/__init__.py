@@ -1,1 +1,1 @@
-"""Summaries, pictures and reports."""
+"""What people see: the summary, pictures and the report."""

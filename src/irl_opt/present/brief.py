@@ -1,0 +1,201 @@
+"""A policy in a few lines. Only the states that are shown are ever named."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Mapping
+from itertools import groupby
+
+import numpy as np
+
+from irl_opt.core.numbers import FloatArray
+from irl_opt.mdp.mdp import END, MDP
+from irl_opt.mdp.policy import Policy
+from irl_opt.present.blocks import Block, Drawing, Facts, Table, padded
+from irl_opt.present.wording import count, name, number, percentage, plain
+
+ARROWS = {
+    (0, -1): "↑", (1, -1): "↗", (1, 0): "→", (1, 1): "↘",
+    (0, 1): "↓", (-1, 1): "↙", (-1, 0): "←", (-1, -1): "↖",
+}  # fmt: skip
+_MOST_STATES = 6
+_MOST_ROWS = 12
+_LONGEST_ROUTE = 20_000
+_SURE = 0.995
+
+
+def policy_in_brief(policy: Policy, width: int) -> list[Block]:
+    mdp = policy.mdp
+    if not fits(mdp, 2, width) or not (mdp.layout and mdp.layout.moves):
+        return _listed(policy, width)
+    return [_drawn(policy, width)]
+
+
+def fits(mdp: MDP, cell_width: int, width: int) -> bool:
+    """Whether the MDP is a grid small enough to print."""
+    rows = mdp.layout.rows if mdp.layout else None
+    return rows is not None and len(rows) <= _MOST_ROWS and len(rows[0]) * cell_width <= width
+
+
+def grid_lines(
+    mdp: MDP, marks: Mapping[int, str], cell_width: int, right: bool = False
+) -> list[str]:
+    """The map's rows, with marks in place of some states' characters."""
+    layout = mdp.layout
+    assert layout is not None and layout.rows is not None
+    rows = [[cell if cell.isprintable() else "?" for cell in row] for row in layout.rows]
+    for state, mark in marks.items():
+        if np.isfinite(layout.x[state]):
+            rows[int(layout.y[state])][int(layout.x[state])] = mark
+    return ["".join(padded(cell, cell_width, right) for cell in row) for row in rows]
+
+
+def likeliest_route(policy: Policy) -> tuple[list[int], int]:
+    """The pairs met by taking the likeliest start, actions and outcomes, and the last state.
+
+    It stops at an end, at the horizon, or where a stationary policy comes round again.
+    """
+    mdp, table = policy.mdp, policy.table
+    state = int(np.argmax(mdp.start.floats))
+    pairs: list[int] = []
+    seen: set[int] = set()
+    for step in range(min(mdp.horizon or _LONGEST_ROUTE, _LONGEST_ROUTE)):
+        first, last = mdp.first_pair[state : state + 2]
+        chances = table[min(step, len(table) - 1), first:last]
+        if mdp.pair_action[first] == END or not chances.any() or state in seen:
+            break
+        if len(table) == 1:
+            seen.add(state)
+        pairs.append(int(first + chances.argmax()))
+        outcomes = slice(*mdp.first_transition[pairs[-1] : pairs[-1] + 2])
+        targets = mdp.next_state[outcomes]
+        # A failed attempt only delays, so leaving counts before staying.
+        state = int(targets[np.argmax(mdp.probability.floats[outcomes] + (targets != state))])
+    return pairs, state
+
+
+def _has_one_start(mdp: MDP) -> bool:
+    return bool(mdp.start.floats.max() > mdp.start.floats.sum() / 2)
+
+
+def _mixed(policy: Policy) -> list[int]:
+    """The states in which the first step's action is left to chance."""
+    likeliest = np.maximum.reduceat(policy.table[0], policy.mdp.first_pair[:-1])
+    return np.flatnonzero((likeliest > 0) & (likeliest < _SURE)).tolist()
+
+
+def _drawn(policy: Policy, width: int) -> Drawing:
+    mdp, layout = policy.mdp, policy.mdp.layout
+    assert layout is not None and layout.rows is not None
+
+    def arrow(pair: int) -> str:
+        return ARROWS.get(layout.moves.get(mdp.action_of(pair), (0, 0)), "o")
+
+    chances, mixed = policy.table[0], _mixed(policy)
+    ends = dict.fromkeys(np.flatnonzero(mdp.terminal).tolist(), "*")
+    by_chance = np.argsort(chances, kind="stable")  # so that the likeliest is written last
+    actions = {int(mdp.pair_state[pair]): arrow(pair) for pair in by_chance if chances[pair] > 0}
+    actions |= {state: actions[state] + "?" for state in mixed} | ends
+    panels = {"Policy" if mdp.horizon is None else "Policy at step 0": actions}
+    if _has_one_start(mdp):
+        pairs, last = likeliest_route(policy)
+        route = {int(mdp.pair_state[pair]): arrow(pair) for pair in pairs}
+        start = name(mdp.states[int(np.argmax(mdp.start.floats))])
+        panels = {f"Route from {start}": route | ({last: "*"} if last in ends else {}), **panels}
+    panels = {"Map": {}, **panels}
+
+    span = max(2 * len(layout.rows[0]), *map(len, panels)) + 3
+    columns = [[title, *grid_lines(mdp, marks, 2)] for title, marks in panels.items()]
+    columns = columns[-max((width + 3) // span, 1) :]
+    lines = ["".join(padded(part, span) for part in row) for row in zip(*columns, strict=True)]
+    key = [
+        f"{plain(character)} {name(terrain, 16)}"
+        for character, terrain in layout.terrains.items()
+        if terrain not in ("", character) and any(character in row for row in layout.rows)
+    ][:8] + ["* end"] * bool(ends)
+    if 0 < len(mixed) <= 2:
+        key += [f"? at {mdp.states[state]}: {_choice(mdp, chances, state)}" for state in mixed]
+    elif mixed:
+        key.append("? the likeliest of several actions")
+    return Drawing(lines, ";  ".join(key))
+
+
+def _listed(policy: Policy, width: int) -> list[Block]:
+    mdp, mixed = policy.mdp, _mixed(policy)
+    acting = int(mdp.state_count - mdp.terminal.sum())
+    verdict = f"randomises in {len(mixed):,}" if mixed else "one action in each"
+    when = "" if len(policy.table) == 1 else "at step 0, "
+    facts = [("Policy", f"{when}{count(acting, 'state')}, {verdict}")]
+    if mdp.layout is not None and _has_one_start(mdp):
+        facts.append(("Route", _route(policy, 2 * (width - 12))))
+        states = mixed[:3] if len(mixed) < acting / 2 else _first_met(policy)[:3]
+    elif acting <= _MOST_STATES + 2:
+        states = np.flatnonzero(~mdp.terminal).tolist()
+    else:
+        states = _first_met(policy)
+    rows = [(name(mdp.states[s]), _choice(mdp, policy.table[0], s)) for s in states]
+    table = Table(("State", "Action" if not when else "Action at step 0"), rows, words=2)
+    return [table] if len(rows) == acting > 0 else [Facts(facts), *[table] * bool(rows)]
+
+
+def _route(policy: Policy, room: int) -> str:
+    mdp = policy.mdp
+    pairs, last = likeliest_route(policy)
+    runs = [(action, len(list(run))) for action, run in groupby(map(mdp.action_of, pairs))]
+    legs = [name(action, 16) + (f" x{times}" if times > 1 else "") for action, times in runs]
+    start = name(mdp.states[int(np.argmax(mdp.start.floats))])
+    text = f"from {start} to {name(mdp.states[last])} in {count(len(pairs), 'step')}"
+    shown = int(np.searchsorted(np.cumsum([len(leg) + 2 for leg in legs]), room - len(text) - 24))
+    certain = len(mdp.next_state) <= mdp.pair_count and np.all(policy.table[0, pairs] >= _SURE)
+    listed = ", ".join(legs[:shown] + ["..."] * (shown < len(legs)))
+    return f"{'' if certain else 'most likely '}{text}{': ' * bool(listed)}{listed}"
+
+
+def _first_met(policy: Policy) -> list[int]:
+    """The states that an episode is likeliest to meet, from the start onwards."""
+    mdp, chances, start = policy.mdp, policy.table[0], policy.mdp.start.floats
+    starts = np.flatnonzero(start)
+    starts = starts[np.argsort(-start[starts], kind="stable")[: 4 * _MOST_STATES]]
+    queue = sorted((-float(start[state]), int(state)) for state in starts)
+    met: list[int] = []
+    while queue and len(met) < _MOST_STATES:
+        priority, state = heapq.heappop(queue)
+        if state in met or mdp.terminal[state]:
+            continue
+        met.append(state)
+        moves = np.arange(*mdp.first_transition[mdp.first_pair[state : state + 2]])
+        onward = chances[mdp.transition_pair[moves]] * mdp.probability.floats[moves]
+        for move in np.argsort(-onward, kind="stable")[: 4 * _MOST_STATES]:
+            if onward[move] > 0:
+                heapq.heappush(queue, (priority * onward[move], int(mdp.next_state[moves[move]])))
+    return met
+
+
+def _choice(mdp: MDP, chances: FloatArray, state: int) -> str:
+    pairs = np.arange(*mdp.first_pair[state : state + 2])
+    pairs = pairs[chances[pairs] > 0]
+    pairs = pairs[np.argsort(-chances[pairs], kind="stable")]
+    if len(pairs) <= 1:
+        return name(mdp.action_of(pairs[0])) if len(pairs) else "(undefined)"
+    parts = [f"{name(mdp.action_of(pair), 14)} {percentage(chances[pair])}" for pair in pairs[:3]]
+    return ", ".join(parts + ["..."] * (len(pairs) > 3))
+
+
+def reward_in_brief(reward: Mapping[str, float], mdp: MDP | None, width: int) -> Block:
+    """A small grid's rewards in their places; otherwise the highest and the lowest."""
+    if mdp is not None and fits(mdp, 7, width) and len(reward) == mdp.state_count:
+        largest = max(map(abs, reward.values())) or 1.0
+        marks = {
+            mdp.state_index[state]: number(round(amount / largest, 3) * largest, 2)
+            for state, amount in reward.items()
+        }
+        cell_width = max(map(len, marks.values())) + 2
+        return Drawing(["Reward", *grid_lines(mdp, marks, cell_width, right=True)])
+    if len(reward) <= _MOST_STATES + 2:
+        return Table(("State", "Reward"), [(name(s), number(r)) for s, r in reward.items()])
+    highest = heapq.nlargest(4, reward, reward.__getitem__)
+    lowest = heapq.nsmallest(3, (s for s in reward if s not in highest), reward.__getitem__)
+    rows = [(name(state), number(reward[state])) for state in highest + lowest[::-1]]
+    paid = sum(amount != 0 for amount in reward.values())
+    footnote = f"(the highest and lowest; {paid:,} of {len(reward):,} states are not 0)"
+    return Table(("State", "Reward"), rows, footnote=footnote)

@@ -1,0 +1,60 @@
+"""What the summary and the pictures both read from a result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from irl_opt.core.errors import InputError
+from irl_opt.core.result import Result
+from irl_opt.instance.instance import Instance
+from irl_opt.instance.policies import read_policy
+from irl_opt.mdp.mdp import MDP
+from irl_opt.mdp.policy import Policy
+
+ADVERSARIAL = "maxmin", "lpal"  # the kinds whose weights are an adversary's choice
+
+
+def check_arguments(function: str, instance: object, result: object) -> None:
+    if not isinstance(instance, Instance) or not isinstance(result, Result):
+        raise InputError(
+            f"{function} takes an instance and then its result, as load and solve give"
+        )
+
+
+def world_of(instance: Instance | None, result: Result) -> MDP | None:
+    """The MDP that the result is about. A fit to several MDPs may be about none."""
+    if isinstance(result.agent, Policy):
+        return result.agent.mdp
+    if instance is None or not instance.mdps:
+        return None
+    return instance.world if instance.problem.mdp or len(instance.mdps) == 1 else None
+
+
+def policy_of(instance: Instance | None, result: Result) -> Policy | None:
+    """The policy as arrays. A result that was read from JSON has only names."""
+    if result.agent is not None:
+        return result.agent if isinstance(result.agent, Policy) else None
+    world = world_of(instance, result)
+    return read_policy(result.policy, world) if world is not None and result.policy else None
+
+
+def experts_totals(result: Result) -> Mapping[str, Mapping[str, float]]:
+    return result.details.get("expert_feature_expectations") or {}
+
+
+def leading_features(result: Result, most: int) -> tuple[list[str], int]:
+    """The features that matter most, in the instance's order, and how many there are in all."""
+    weights, totals = result.weights or {}, result.feature_expectations or {}
+    features = list(weights or totals)
+    earns = result.problem in (*ADVERSARIAL, "plan")
+
+    def importance(feature: str) -> tuple[float, ...]:
+        weight, total = abs(weights.get(feature) or 0), abs(totals.get(feature, 0))
+        return weight * total if earns else weight, total, weight
+
+    chosen = set(sorted(features, key=importance, reverse=True)[:most])
+    return [feature for feature in features if feature in chosen], len(features)
+
+
+def weights_title(result: Result) -> str:
+    return "Adversary's weight" if result.problem in ADVERSARIAL else "Weight"

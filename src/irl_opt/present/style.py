@@ -1,0 +1,89 @@
+"""The look that all pictures share, and how they are saved."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from irl_opt.core.errors import InputError
+from irl_opt.core.files import write_whole
+from irl_opt.present.wording import name
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+SERIES = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442"
+# Terrains are light, so that a route stands out by its darkness alone.
+TERRAINS = "#F3F0E7", "#8FC1E8", "#F2B04E", "#5FB89A", "#F7EC8A", "#B394C9", "#D9764F"
+INK, MUTED, FAINT, WALL, ROUTE = "#1A1A1A", "#666666", "#C8C8C8", "#7A7A7A", "#101060"
+FORMATS = "png", "svg", "pdf"
+
+_SETTINGS: dict[Any, Any] = {
+    "font.size": 9.5,
+    "axes.titlesize": 10.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": MUTED,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#E6E6E6",
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "text.usetex": False,
+    "text.parse_math": True,
+    "svg.fonttype": "none",  # the viewer's fonts then cover every script
+    "svg.hashsalt": "irl-opt",  # with no date either, one result always gives one file
+}
+_UNDATED: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+@contextmanager
+def new_figure(width: float, height: float) -> Iterator[Figure]:
+    """A figure of so many inches, to be drawn on inside the block. It needs no display."""
+    from matplotlib import rc_context
+
+    from irl_opt.present.canvas import Picture
+
+    with rc_context(_SETTINGS):
+        yield Picture(figsize=(width, height), layout="constrained", facecolor="white")
+
+
+def label(text: object, room: int = 24) -> str:
+    """A user's name for a picture, where dollar signs would otherwise open a formula."""
+    return name(text, room).replace("$", r"\$")
+
+
+def picture_format(path: str | Path) -> str:
+    ending = Path(path).suffix.lower().removeprefix(".")
+    if ending not in FORMATS:
+        raise InputError(f"cannot draw {path}: end its name in .png, .svg or .pdf")
+    return ending
+
+
+def render(figure: Figure, file_format: str) -> bytes:
+    from matplotlib import rc_context
+
+    content = io.BytesIO()
+    with rc_context(_SETTINGS), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        figure.savefig(content, format=file_format, dpi=150, metadata=_UNDATED.get(file_format))
+    lacking = [warning for warning in caught if "Glyph" in str(warning.message)]
+    if lacking and file_format != "svg":
+        message = "The picture's font lacks some characters of your names; an SVG file keeps them."
+        warnings.warn(message, stacklevel=2)
+    for warning in caught:
+        if warning not in lacking:
+            warnings.warn(warning.message, stacklevel=2)
+    return content.getvalue()
+
+
+def save_figure(figure: Figure, path: str | Path) -> None:
+    """As PNG, SVG or PDF, by the ending of the path."""
+    write_whole(path, render(figure, picture_format(path)))

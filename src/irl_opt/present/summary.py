@@ -1,0 +1,154 @@
+"""A result on one screen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from irl_opt.core.result import Result, Status
+from irl_opt.instance.instance import Instance
+from irl_opt.present import reading
+from irl_opt.present.blocks import Block, Facts, Paragraph, Table, as_text, cells
+from irl_opt.present.brief import policy_in_brief, reward_in_brief
+from irl_opt.present.wording import count, fraction, name, number, percentage
+
+_STATUSES = {
+    Status.OPTIMAL: "Optimal",
+    Status.APPROXIMATE: "Approximate",
+    Status.INCONSISTENT: "Inconsistent: no reward fits the evidence",
+    Status.UNBOUNDED: "Unbounded: there is no finite optimum",
+    Status.NOT_ATTAINED: "Not attained: no policy was found on the upper bound",
+    Status.STALLED: "Stalled before the tolerance was met",
+    Status.ITERATION_LIMIT: "Stopped at the iteration limit",
+    Status.TIME_LIMIT: "Stopped at the time limit",
+    Status.INTERRUPTED: "Interrupted",
+}
+# What `value` is, for each kind: a label, and words to follow the number.
+_VALUES = {
+    "maxmin": ("Guarantee", "the policy's least return over all consistent rewards"),
+    "plan": ("Return", "expected, under the given weights"),
+    "lpal": ("Margin", "the policy's least lead over the expert on any feature"),
+}
+_OVER_BASELINE = "Guarantee", "the least gain on the baseline over all consistent rewards"
+_MOST_FEATURES = 8
+_MOST_DETAILS = 4
+_SHOWN_ELSEWHERE = {"regret", "planner_calls"}
+
+
+def summary(instance: Instance, result: Result, *, width: int = 80) -> str:
+    """The text that `irl-opt solve` prints. `print(result)` adds the notes."""
+    reading.check_arguments("summary", instance, result)
+    return as_text(summary_blocks(instance, result, width), width)
+
+
+def summary_with_notes(result: Result) -> str:
+    notes = [("Note", note) for note in result.notes]
+    return as_text([*summary_blocks(None, result), Facts(notes)])
+
+
+def summary_blocks(instance: Instance | None, result: Result, width: int = 80) -> list[Block]:
+    blocks: list[Block] = [Paragraph(headline(result))]
+    if facts := list(_facts(instance, result)):
+        blocks.append(Facts(facts))
+    if result.weights or result.feature_expectations:
+        blocks.append(_features(result, width))
+    if result.reward:
+        blocks.append(reward_in_brief(result.reward, reading.world_of(instance, result), width))
+    elif (policy := reading.policy_of(instance, result)) is not None:
+        blocks += policy_in_brief(policy, width)
+    return blocks
+
+
+def headline(result: Result) -> str:
+    backend = f" on {result.backend}" if result.backend not in ("", "highs") else ""
+    ran = f"{result.problem} by {result.method}{backend}, {number(result.seconds, 2)} s"
+    return f"{_STATUSES[result.status]} ({ran})"
+
+
+def value_words(instance: Instance | None, result: Result) -> tuple[str, str]:
+    if result.problem == "maxmin" and instance is not None and instance.baseline is not None:
+        return _OVER_BASELINE
+    return _VALUES.get(result.problem, ("Objective", ""))
+
+
+def _facts(instance: Instance | None, result: Result) -> Iterator[tuple[str, str]]:
+    details = result.details
+    if result.value is not None and result.value not in (result.log_likelihood, result.distance):
+        label, meaning = value_words(instance, result)
+        yield label, number(result.value, 9) + (f"  ({meaning})" if meaning else "")
+    if result.exact_value is not None:
+        squared = "  (the squared distance)" if result.problem == "apprenticeship" else ""
+        yield "Exactly", fraction(result.exact_value) + squared
+    if result.distance is not None:
+        yield "Distance", f"{number(result.distance)}  (from the expert's feature expectations)"
+    if result.log_likelihood is not None:
+        yield "Log likelihood", number(result.log_likelihood, 9)
+    if bounds := _bounds(result):
+        yield "Optimum", bounds
+    if known := details.get("expected"):
+        verdict = "matches" if known["matches"] else "DOES NOT MATCH"
+        yield "Expected", f"{number(known['value'], 9)}: {verdict}"
+    if details.get("regret") is not None:
+        yield "Regret", f"{number(details['regret'])}  (return lost under the true weights)"
+    if details.get("clash"):
+        yield (
+            "Clash",
+            ", ".join(map(name, details["clash"][:8])) + ", ..." * (len(details["clash"]) > 8),
+        )
+    if result.episodes:
+        yield "Episodes", _episodes(result.episodes)
+    figures = [
+        f"{key.replace('_', ' ')} {figure if isinstance(figure, str) else number(figure)}"
+        for key, figure in details.items()
+        if key not in _SHOWN_ELSEWHERE and type(figure) in (int, float, str)
+    ]
+    if figures:
+        yield "Also", ", ".join(figures[:_MOST_DETAILS])
+
+
+def _bounds(result: Result) -> str:
+    lower, upper = result.lower_bound, result.upper_bound
+    if lower is not None and upper is not None:
+        gap, ends = number(max(upper - lower, 0), 2), (number(lower, 9), number(upper, 9))
+        if ends[0] == ends[1] or result.status is Status.OPTIMAL:
+            return f"proven, with gap {gap}"
+        return f"between {ends[0]} and {ends[1]}, gap {gap}"
+    if lower is not None:
+        return f"at least {number(lower, 9)}; no upper bound is proven"
+    return "" if upper is None else f"at most {number(upper, 9)}; no lower bound is proven"
+
+
+def _episodes(episodes: dict[str, Any]) -> str:
+    endings, steps = list(episodes["endings"].items()), episodes.get("mean_steps")
+    if [ending for ending, _ in endings] == ["never"]:
+        return "never end"
+    special = {"never": "never end", "at the horizon": "reach the horizon"}
+    parts = [
+        f"{percentage(chance)} {special.get(ending) or f'end at {name(ending, 40)}'}"
+        for ending, chance in endings[:3]
+    ]
+    if len(endings) > 3:
+        parts.append(f"{percentage(sum(chance for _, chance in endings[3:]))} otherwise")
+    length = "" if steps is None else f"; {number(steps, 4)} step{'s' * (steps != 1)} on average"
+    return ", ".join(parts) + length
+
+
+def _features(result: Result, width: int) -> Table:
+    features, total = reading.leading_features(result, _MOST_FEATURES)
+    sources = [
+        (reading.weights_title(result), result.weights),
+        ("Std. error", result.standard_errors),
+        ("Policy's total", result.feature_expectations),
+        *((name(expert, 16), totals) for expert, totals in reading.experts_totals(result).items()),
+    ]
+    columns = [["Feature", *(name(feature, 24) for feature in features)]]
+    for title, amounts in sources:
+        if amounts:
+            column = [title, *(number(amounts.get(feature)) for feature in features)]
+            if sum(max(map(cells, shown)) + 2 for shown in (*columns, column)) - 2 > width:
+                break
+            columns.append(column)
+    header, *rows = zip(*columns, strict=True)
+    hidden = total - len(features)
+    footnote = f"(and {count(hidden, 'lesser feature')}; --json has all)" if hidden else ""
+    return Table(header, rows, footnote=footnote)

@@ -1,0 +1,65 @@
+"""Where a policy goes: how often it is in each state, and how often it makes each move."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from irl_opt.core.numbers import FloatArray, IntArray, sum_by
+from irl_opt.mdp.mdp import END, MDP
+from irl_opt.mdp.model import resolve
+from irl_opt.mdp.policy import Policy
+from irl_opt.planning.linear import Chain
+
+_SURVIVAL = 1 - 1e-9  # keeps the system regular, however long episodes last
+_LONGEST = 1e5  # episodes with more steps than this are drawn as if they never ended
+
+
+@dataclass(frozen=True, eq=False)
+class Traffic:
+    mdp: MDP
+    pairs: FloatArray  # how often each pair of the MDP is taken, over all steps
+    discounted: bool = True
+
+    @property
+    def states(self) -> FloatArray:
+        return sum_by(self.mdp.pair_state, self.pairs, self.mdp.state_count)
+
+    @property
+    def unit(self) -> str:
+        return "discounted" if self.discounted else "per episode"
+
+    def moves(self) -> tuple[IntArray, IntArray, FloatArray]:
+        """Each move that is made: its origin, its target and how often."""
+        mdp = self.mdp
+        made = np.flatnonzero(self.pairs[mdp.transition_pair] > 0)
+        pairs = mdp.transition_pair[made]
+        amounts = self.pairs[pairs] * mdp.probability.floats[made]
+        ends = mdp.pair_state[pairs], mdp.next_state[made]
+        merged = sp.csr_array((amounts, ends), shape=(mdp.state_count,) * 2).tocoo()
+        return merged.row, merged.col, merged.data
+
+
+def traffic_of(policy: Policy) -> Traffic:
+    """Undiscounted if episodes end, so that a long route does not fade before its goal."""
+    mdp, model = policy.mdp, resolve(policy.mdp)
+    chances = policy.table[
+        np.minimum(model.step[model.pair_state], len(policy.table) - 1), model.mdp_pair
+    ]
+    chances = model.normalise(np.where(mdp.pair_action[model.mdp_pair] == END, 1.0, chances))
+    moves = model.chain(chances)
+
+    def count(discount: float, discounted: bool) -> Traffic:
+        visits = np.maximum(Chain(moves, discount).visits(model.start, residual=1e-10), 0)
+        taken = sum_by(model.mdp_pair, visits[model.pair_state] * chances, mdp.pair_count)
+        return Traffic(mdp, taken, discounted)
+
+    if mdp.horizon is not None or model.may_loop:
+        return count(_SURVIVAL, False)
+    if not np.any(model.never_ending(chances) & model.reached_by(chances)):
+        traffic = count(_SURVIVAL, False)
+        if traffic.pairs.sum() <= _LONGEST:
+            return traffic
+    return count(float(mdp.discount), True)
