@@ -21,6 +21,12 @@ _HOMES = {
     "read_policy": "instance.policies",
     "toward": "mdp.goals",
     "with_problem": "instance.loading",
+    "save_policy": "instance.policies",
+    "run_policy": "instance.sources.simulators",
+    "summary": "present.summary",
+    "plot": "present.plot",
+    "report": "api.reporting",
+    "solve_many": "api.batch",
     "solve": "api.solving",
 }
 __all__ = sorted(_HOMES)

@@ -13,7 +13,7 @@ from irl_opt.maxmin.game import Candidate, Game, Method
 from irl_opt.planning.planner import Plan
 from irl_opt.rewards.interior import interior_point
 
-_TILTS = 1e-3, 1e-4, 1e-5, 1e-6
+_TILTS = np.array([1e-4, 1e-5, 1e-6, 1e-7])
 
 
 def break_ties(
@@ -25,7 +25,9 @@ def break_ties(
         return unchanged
     held = game.judge.worst_case(candidate.feature_expectations - game.baseline).value
     inside = interior_point(game.judge)
-    for eta in _TILTS:
+    # Adding the adversary's own weights changes nothing, so only the way from them counts.
+    distance = float(np.max(np.abs(inside - ceiling.weights) / game.rewards.units))
+    for eta in _TILTS / max(distance, 1e-3):
         tilted = method.solve(eta * inside)
         if game.run.stopped:
             break

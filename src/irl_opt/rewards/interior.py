@@ -11,13 +11,14 @@ from irl_opt.core.sparse import Sparse
 from irl_opt.programs.program import Rows
 from irl_opt.rewards.search import WeightSearch
 
+_ROOM = 1e-3  # the share of each range that is kept clear
 _FLAT = 1e-7  # a polytope thinner than this, in units, has no width
 
 
 def interior_point(search: WeightSearch) -> FloatArray:
     """Weights that meet with room to spare every row that any consistent weights do."""
     rewards = search.rewards
-    point = _roomiest_point(search)
+    point = _point_with_room(search)
     if point is not None:
         return point
     free = rewards.lower < rewards.upper
@@ -58,7 +59,7 @@ def _orthonormal(vector: FloatArray, basis: FloatArray) -> FloatArray:
     return vector / np.linalg.norm(vector)
 
 
-def _roomiest_point(search: WeightSearch) -> FloatArray | None:
+def _point_with_room(search: WeightSearch) -> FloatArray | None:
     """Leave the same share of room in every inequality, by one LP. None if there is no room."""
     rewards, session = search.rewards, search.session
     conditions = rewards.conditions
@@ -84,10 +85,14 @@ def _roomiest_point(search: WeightSearch) -> FloatArray | None:
     keep_clear("below", "w", -1, width / 2, rewards.upper)
     keep_clear("within", "slack", -1, room, np.zeros(len(room)))
     session.set_bounds("slack", -room, 0.0)
-    session.set_bounds("margin", 0.0, 1.0)
-    session.set_costs(margin=-1.0)
+    # A small margin under the present objective is only a few pivots away, and so is the way back.
+    session.set_bounds("margin", _ROOM, _ROOM)
     solution = search.solve()
+    if not solution.solved:
+        session.set_bounds("margin", 0.0, _ROOM)
+        session.set_costs(margin=-1.0)
+        solution = search.solve()
     session.set_bounds("slack", 0.0, 0.0)
     session.set_bounds("margin", 0.0, 0.0)  # the rows stay, and now only repeat the bounds
-    roomy = solution.solved and solution.values["margin"][0] > 1e-5
+    roomy = solution.solved and solution.values["margin"][0] > 1e-6
     return solution.values["w"] if roomy else None

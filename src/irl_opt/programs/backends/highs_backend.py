@@ -22,6 +22,8 @@ _OUTCOMES = {
     _STATUS.kTimeLimit: Outcome.STOPPED,
     _STATUS.kInterrupt: Outcome.STOPPED,
 }
+_EITHER_SIMPLEX = 0  # primal after a change of objective, and dual after new rows
+_DEVEX = 1
 # Smaller programs end too soon to be worth a call into Python at every iteration.
 _INTERRUPTIBLE_ENTRIES = 20_000
 
@@ -38,12 +40,15 @@ class Connection:
     def __init__(self, solver: str) -> None:
         self._highs = highspy.Highs()
         self._options = {"solver": solver or "choose", "presolve": "choose", **HIGHS_OPTIONS}
-        self._set({"output_flag": False, **self._options})
+        self._options["simplex_scale_strategy"] = 0  # the session has scaled already
+        self._set({"output_flag": False, "simplex_strategy": _EITHER_SIMPLEX, **self._options})
         self._loaded: Flat | None = None
 
     def solve(self, flat: Flat, run: Run) -> Answer:
         self._load(flat)
         status = self._run(run)
+        # Exact steepest-edge weights would be recomputed, for all rows, after each new one.
+        self._set({"simplex_dual_edge_weight_strategy": _DEVEX})
         # At the tightest tolerances HiGHS sometimes gives up, or finds a flat set empty.
         for tolerance, solver in ((1e-9, "simplex"), (1e-8, "ipm"), (1e-7, "simplex")):
             doubtful = status == _STATUS.kInfeasible and tolerance == 1e-9
@@ -54,6 +59,7 @@ class Connection:
                 {
                     "solver": "choose" if flat.square is not None else solver,
                     "presolve": "off",
+                    "simplex_scale_strategy": 2,
                     "primal_feasibility_tolerance": tolerance,
                     "dual_feasibility_tolerance": tolerance,
                 }
