@@ -6,7 +6,7 @@ maximise over policies    the least, over consistent weights w, of    w.(mu - ba
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -22,6 +22,8 @@ from irl_opt.planning.planner import Plan, Planner
 from irl_opt.rewards.evidence import reward_range
 from irl_opt.rewards.reward_set import RewardSet
 from irl_opt.rewards.search import WeightSearch
+
+_KEPT_STATES = 10_000  # in larger worlds, a policy's visits are found again rather than stored
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +71,11 @@ class Game:
         typical = min(self.largest_reward, self.rewards.reward_unit(self.model))
         share = 0.01 if self.run.tolerance <= 1e-6 else 0.5
         return share * self.run.allowed_gap(value, typical)
+
+    def slimmed(self, plan: Plan) -> Plan:
+        """The plan without the arrays that would fill the memory if thousands were kept."""
+        small = plan.visits is None or plan.ray or len(plan.visits) <= _KEPT_STATES
+        return replace(plan, values=None, visits=plan.visits if small else None)
 
     def known_model(self, method: str) -> Model:
         if self.model is None:

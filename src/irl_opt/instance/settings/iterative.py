@@ -1,6 +1,8 @@
 """Settings of the methods that play for a number of rounds."""
 
-from pydantic import PositiveInt
+from typing import Literal
+
+from pydantic import PositiveInt, StrictBool
 
 from irl_opt.instance.fields import Section
 
@@ -10,3 +12,7 @@ class IterativeSettings(Section):
 
     rounds: PositiveInt | None = None
     """The most rounds to run. Each method has its own default."""
+    perturbation: Literal["scaled", "paper"] = "scaled"
+    """For `fpl`: noise scaled to the moves seen so far, or uniform on [0, k sqrt(rounds)]."""
+    nested: StrictBool = False
+    """For `ellipsoid`: solve the inner problems by ellipsoids too. Meant for up to 3 features."""

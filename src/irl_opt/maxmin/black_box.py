@@ -1,0 +1,155 @@
+"""Maxmin with planners alone: play the game, then keep only the bounds that their accuracy proves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from irl_opt.core.numbers import FloatArray
+from irl_opt.core.result import Result, Status
+from irl_opt.core.run import Run
+from irl_opt.instance.settings import Problem
+from irl_opt.maxmin.certify import Guarantee
+from irl_opt.maxmin.game import Game
+from irl_opt.maxmin.solve import Ending, play
+from irl_opt.planning.black_box import MOST_INEXACT_POLICIES, BlackBox
+from irl_opt.planning.mixture import Mixture
+from irl_opt.rewards.black_box import (
+    Description,
+    UserOracle,
+    describe_rewards,
+    narrowed,
+    planners_of,
+    surely_consistent,
+)
+from irl_opt.rewards.reward_set import RewardSet
+
+
+def solve_described(
+    description: Description, baseline: FloatArray, settings: Problem, run: Run
+) -> Result:
+    world = description.wrap(description.features, "the planner")
+    rewards = describe_rewards(description, world)
+    planners = [world, *planners_of(rewards)]
+    ending = _play(Game(rewards, world, None, baseline, run, settings))
+    result = ending.result
+    if ending.guarantee is not None:
+        _attach_mixture(result, ending.guarantee)
+        sampled = any(expert.standard_errors is not None for expert in description.experts)
+        if sampled or any(planner.estimated for planner in planners):
+            _mark_as_estimate(result, ending.guarantee)
+        elif all(planner.bounded for planner in planners):
+            _widen_bounds(ending, world)
+        else:
+            result.lower_bound = result.upper_bound = None
+            result.notes.append(
+                "Nothing is proven, because a planner's accuracy is unknown. Declare it: "
+                "error=0 if it is exact, or else the most return that its policy can lose."
+            )
+        _settle_status(ending, planners)
+    elif result.status is Status.INCONSISTENT and rewards.oracle:
+        result.notes.append("The oracle's cuts count as evidence too, and may be what clashes.")
+    result.details["planner_calls"] = world.calls
+    result.details["expert_planner_calls"] = sum(planner.calls for planner in planners[1:])
+    return result
+
+
+def _play(game: Game) -> Ending:
+    """Once the run is stopped, worst cases are taken over the cuts so far, which is safe."""
+    _let_rest(game.rewards, lambda: game.run.stopped)
+    ending = play(game)
+    _let_rest(game.rewards, lambda: False)
+    return ending
+
+
+def _let_rest(rewards: RewardSet, when: Callable[[], object]) -> None:
+    for planner in planners_of(rewards):
+        planner.should_rest = when
+    if isinstance(rewards.oracle, UserOracle):
+        rewards.oracle.should_rest = when
+
+
+def _attach_mixture(result: Result, guarantee: Guarantee) -> None:
+    mixture = sorted(guarantee.mixture, key=lambda entry: -entry[0])
+    result.agent = Mixture(
+        np.array([share for share, _ in mixture]),
+        tuple(plan.policy for _, plan in mixture),
+        np.array([plan.feature_expectations for _, plan in mixture]),
+    )
+    result.details["shares"] = result.agent.shares.tolist()
+
+
+def _mark_as_estimate(result: Result, guarantee: Guarantee) -> None:
+    assert result.weights is not None
+    variance = np.zeros(len(result.weights))
+    for share, plan in guarantee.mixture:
+        if plan.standard_errors is not None:
+            variance += (share * plan.standard_errors) ** 2
+    errors = np.sqrt(variance)
+    result.lower_bound = result.upper_bound = None
+    result.standard_errors = dict(zip(result.weights, errors.tolist(), strict=True))
+    # How the features' errors are correlated is unknown, so this is the most that it can be.
+    of_value = float(np.abs(guarantee.worst.weights) @ errors)
+    result.details |= {"estimate": True, "value_standard_error": of_value}
+    result.notes.append(
+        f"The value is an estimate, and nothing is proven. The policies' sampling gives it a "
+        f"standard error of at most {of_value:.3g}; they were chosen for looking good, so "
+        "evaluate the mixture afresh for an unbiased figure."
+    )
+
+
+def _widen_bounds(ending: Ending, world: BlackBox) -> None:
+    game, result = ending.game, ending.result
+    rewards = game.rewards
+    assert result.lower_bound is not None
+    widest = np.maximum(np.abs(rewards.lower), np.abs(rewards.upper))
+    result.lower_bound -= world.feature_error * float(widest.sum())
+    if _proves_ceiling(rewards, ending):
+        return
+    result.upper_bound = None
+    if game.run.stopped or all(planner.exact for planner in planners_of(rewards)):
+        return
+    # Any weights that pass with the narrowed epsilons are consistent. Find the best of those.
+    rounds = len(game.run.history)
+    inner = _play(replace(game, rewards=narrowed(rewards)))
+    del game.run.history[rounds:]
+    if _proves_ceiling(rewards, inner):
+        result.upper_bound, result.weights = inner.result.upper_bound, inner.result.weights
+    else:
+        result.notes.append(
+            "There is no upper bound: within the errors of the experts' planners, no weights are "
+            "surely consistent. That needs each epsilon to exceed its planner's error."
+        )
+
+
+def _proves_ceiling(rewards: RewardSet, ending: Ending) -> bool:
+    ceiling = ending.ceiling
+    if ceiling is None or ceiling.bound is None:
+        return False
+    return surely_consistent(rewards, ceiling.weights)
+
+
+def _settle_status(ending: Ending, planners: list[BlackBox]) -> None:
+    game, result = ending.game, ending.result
+    lower, upper, history = result.lower_bound, result.upper_bound, game.run.history
+    # The rounds' bounds took the planners at their word.
+    if lower is None or planners[0].feature_error:
+        history[:] = [entry._replace(lower_bound=None) for entry in history]
+    if upper is None or not all(planner.exact for planner in planners[1:]):
+        history[:] = [entry._replace(upper_bound=None) for entry in history]
+
+    if lower is not None and upper is not None and upper - lower <= game.allowed_gap(lower):
+        result.status = Status.OPTIMAL
+    elif any(planner.exhausted for planner in planners):
+        result.status = Status.ITERATION_LIMIT
+        result.notes.append(
+            f"A planner was still improving on itself after {MOST_INEXACT_POLICIES:,} policies. "
+            "If its answers are noisy, return their standard errors too."
+        )
+    elif result.status is Status.OPTIMAL or (
+        result.status is Status.STALLED
+        and (lower is None or any(planner.widest_gap or not planner.exact for planner in planners))
+    ):
+        result.status = game.run.stopped or Status.APPROXIMATE

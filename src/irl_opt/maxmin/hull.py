@@ -1,0 +1,103 @@
+"""The point nearest to a target among mixtures of given points, plus any amounts of given rays.
+
+Wolfe's method keeps a few generators, and moves towards the nearest point of their affine hull.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from irl_opt.core.errors import SolverError
+from irl_opt.core.numbers import BoolArray, FloatArray, IntArray
+from irl_opt.core.run import Run
+from irl_opt.core.sparse import Sparse
+from irl_opt.programs.program import Program, Rows, Variables
+from irl_opt.programs.session import solve_program
+
+ROUNDING = 1e-14  # of the generators' size
+
+
+def project(
+    generators: FloatArray, is_point: BoolArray, shares: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The shares with the shortest shares @ generators, from a feasible start, and that vector.
+
+    Shares are non-negative, and those of the points sum to 1.
+    """
+    shares, sizes = shares.copy(), np.abs(generators).max(axis=1)
+    active = np.flatnonzero(shares)
+    for _ in range(50 + 10 * generators.shape[1]):
+        shortest = _settle(generators, is_point, shares, active)
+        length = float(np.linalg.norm(shortest))
+        noise = ROUNDING * float(sizes[shares > 0].max())
+        if length <= noise:
+            return shares, 0 * shortest
+        gains = length * is_point - generators @ (shortest / length) - ROUNDING * sizes
+        gains[active] = 0  # including any that rounding errors have just thrown out
+        if gains.max() <= noise:
+            dropped = active[shares[active] == 0]
+            if len(dropped) == 0 or active[-1] in dropped:
+                break
+            active = np.flatnonzero(shares)
+        else:
+            active = np.append(np.flatnonzero(shares), gains.argmax())
+    return shares, shortest
+
+
+def _settle(
+    generators: FloatArray, is_point: BoolArray, shares: FloatArray, active: IntArray
+) -> FloatArray:
+    """Move the shares, in place, to the best on the active generators or on a face of them."""
+    while True:
+        now = shares[active]
+        best, shortest = _affine_minimum(generators[active], is_point[active], now)
+        falling = np.flatnonzero(best < 0)
+        if not len(falling):
+            shares[active] = best
+            return shortest
+        steps = now[falling] / (now[falling] - best[falling])
+        shares[active] = np.maximum(now + steps.min() * (best - now), 0)
+        leaving = active[falling[steps.argmin()]]
+        shares[leaving] = 0
+        active = active[active != leaving]
+
+
+def _affine_minimum(
+    generators: FloatArray, is_point: BoolArray, shares: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    base = int(np.argmax(shares * is_point))
+    edges = generators - np.outer(is_point, generators[base])
+    lengths = np.linalg.norm(edges, axis=1) + 1e-300
+    left, singular, along = np.linalg.svd(edges / lengths[:, None], full_matrices=False)
+    kept = singular > ROUNDING
+    left, singular, along = left[:, kept], singular[kept], along[kept]
+    best = -(left @ (along @ generators[base] / singular)) / lengths
+    best[base] = 0
+    best[base] = 1 - best @ is_point
+    shortest = generators[base]
+    for _ in range(2):  # the second pass keeps even a tiny vector at right angles to the face
+        shortest = shortest - (along @ shortest) @ along
+    return best, shortest
+
+
+def shares_by_program(generators: FloatArray, is_point: BoolArray, run: Run) -> FloatArray | None:
+    """The same problem as a QP on the run's back end. None if the solver gives no answer."""
+    count, size = generators.shape
+    unit = float(np.abs(generators).max()) or 1.0
+    variables = [
+        Variables("share", count, lower=np.zeros(count)),
+        Variables("miss", size, square=np.ones(size), unit=unit),
+    ]
+    terms = {"miss": Sparse.identity(size), "share": Sparse.from_dense(-generators.T)}
+    rows = [
+        Rows("mixture", terms, "==", np.zeros(size)),
+        Rows("total", {"share": Sparse.from_dense(is_point * 1.0)}, "==", np.ones(1)),
+    ]
+    try:
+        solution = solve_program(Program(variables, rows), run)
+    except SolverError:
+        return None
+    if not solution.solved:
+        return None
+    shares = np.where(solution.values["share"] > 1e-7, solution.values["share"], 0)
+    return shares / (shares @ is_point)
