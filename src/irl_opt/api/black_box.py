@@ -68,9 +68,13 @@ def solve_maxmin(
     given |= {"error": error, "feature_error": feature_error}
     given |= {"bounds": bounds or {}, "constraints": constraints}
     description, problem = validate(Description, given), validate(Problem, settings)
-    to_beat = as_vector({} if baseline is None else baseline, description.features, "baseline values")
+    to_beat = as_vector(
+        {} if baseline is None else baseline, description.features, "baseline values"
+    )
 
-    run = Run(method, backend, tolerance=tolerance, time_limit=time_limit, seed=seed, progress=progress)
+    run = Run(
+        method, backend, tolerance=tolerance, time_limit=time_limit, seed=seed, progress=progress
+    )
     with run.catching_interrupts():
         result = solve_described(description, to_beat, problem, run)
     result.problem, result.backend = "maxmin", backend

@@ -150,7 +150,10 @@ class Fpl:
         weights, amounts = self._respond(mean)
         self._weights.remember(weights)
         if weights @ mean > self._lower or self._as_printed:
-            self._lower, self._mixed_rounds = float(weights @ mean), (stretch.start + 1, stretch.stop)
+            self._lower, self._mixed_rounds = (
+                float(weights @ mean),
+                (stretch.start + 1, stretch.stop),
+            )
             counts = Counter(self._played[stretch])
             self._mixture = [(count / counts.total(), plan) for plan, count in counts.items()]
             self._mixture += zip(amounts.tolist(), self._adversary.loops, strict=True)
@@ -177,5 +180,7 @@ class Fpl:
             return True
         if game.settings.rounds or game.run.tolerance != DEFAULT_TOLERANCE:
             return False
-        size = max(min(abs(self._lower), abs(self._upper)), 1e-3 * game.rewards.reward_unit(game.model))
+        size = max(
+            min(abs(self._lower), abs(self._upper)), 1e-3 * game.rewards.reward_unit(game.model)
+        )
         return len(self._played) >= USUAL_ROUNDS and gap <= USUAL_GAP * size

@@ -77,7 +77,9 @@ class Description(Declared, WeightsSection):
     def box(self) -> tuple[FloatArray, FloatArray]:
         bounds = dict.fromkeys(self.features, DEFAULT_BOUNDS) | self.bounds
         lower, upper = (
-            as_vector({name: sides[side] for name, sides in bounds.items()}, self.features, "bounds")
+            as_vector(
+                {name: sides[side] for name, sides in bounds.items()}, self.features, "bounds"
+            )
             for side in (0, 1)
         )
         return lower, upper
