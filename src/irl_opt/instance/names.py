@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,10 @@ def folded(header: str) -> str:
 
 def in_order(names: Iterable[str]) -> list[str]:
     """Distinct names with final numbers ascending, so that the order of rows leaves no trace."""
-    return sorted(set(names), key=lambda name: (name.rstrip("0123456789"), len(name), name))
+    ordered = sorted(dict.fromkeys(names))
+    ordered.sort(key=len)
+    ordered.sort(key=methodcaller("rstrip", "0123456789"))
+    return ordered
 
 
 def index_of(names: Sequence[str]) -> dict[str, int]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Iterator, Sequence
-from itertools import islice, zip_longest
+from itertools import chain, islice, repeat, zip_longest
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -19,19 +20,15 @@ _DELIMITERS = ",;\t|"
 _HEADER_ROWS = 100
 _BATCH = 500  # rows; larger batches fall out of the cache and wake the garbage collector
 
+Batch: TypeAlias = Sequence[Sequence[str]]
+
 
 def parse_csv(text: str, place: str, wanted: Sequence[Sequence[str]]) -> Table:
     """Read a table whose header has all the names of one of the `wanted` sets."""
     delimiter, skipped = _find_header(text[:2_000_000], place, wanted)
-    reader = _rows(text, delimiter, strict=True)
-    try:
-        header = [tidy(name) for name in next(islice(reader, skipped, None))]
-        columns = _collect(reader, len(header), place)
-    except csv.Error as error:
-        line = reader.line_num  # type: ignore[attr-defined]
-        raise InputError(
-            f"{place}, line {line}: {error}; look for a stray quotation mark on or above that line"
-        ) from None
+    batches = _batches(text, delimiter, skipped, place)
+    header = [tidy(name) for (name,) in next(batches)]
+    columns = _collect(batches, len(header), place)
     numbers = np.arange(len(columns[0]), dtype=np.int32) + skipped + 2
     named: dict[str, Cells] = {}
     for position, (name, column) in enumerate(zip_longest(header, columns, fillvalue="")):
@@ -55,7 +52,7 @@ def parse_csv(text: str, place: str, wanted: Sequence[Sequence[str]]) -> Table:
     return table.take(~blank) if blank.any() else table
 
 
-def _rows(text: str, delimiter: str, *, strict: bool = False) -> Iterator[list[str]]:
+def _rows(text: str, delimiter: str, *, strict: bool = False) -> Any:
     stream = io.StringIO(text, newline="")
     return csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
@@ -85,19 +82,45 @@ def _find_header(head: str, place: str, wanted: Sequence[Sequence[str]]) -> tupl
     )
 
 
-def _collect(rows: Iterator[list[str]], width: int, place: str) -> list[Cells]:
+def _batches(text: str, delimiter: str, skipped: int, place: str) -> Iterator[Batch]:
+    """The header, and then the rows below it a batch at a time, each batch as columns."""
+    if '"' in text:
+        rows = _rows(text, delimiter, strict=True)
+        try:
+            yield _as_columns([next(islice(rows, skipped, None))])
+            while batch := list(islice(rows, _BATCH)):
+                yield _as_columns(batch)
+        except csv.Error as error:
+            raise InputError(
+                f"{place}, line {rows.line_num}: {error}; look for a stray quotation mark on or "
+                "above that line"
+            ) from None
+        return
+    # With no quotation marks to respect, splitting is twice as fast as the csv module.
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
+    yield _as_columns([lines[skipped].split(delimiter)])
+    for first in range(skipped + 1, len(lines), _BATCH):
+        some = lines[first : first + _BATCH]
+        if len(set(map(str.count, some, repeat(delimiter)))) > 1:
+            yield _as_columns([line.split(delimiter) for line in some])
+        else:
+            cells = delimiter.join(some).split(delimiter)
+            width = len(cells) // len(some)
+            yield [cells[column::width] for column in range(width)]
+
+
+def _as_columns(rows: list[list[str]]) -> Batch:
+    return list(zip_longest(*rows, fillvalue="")) or [[""] * len(rows)]
+
+
+def _collect(batches: Iterator[Batch], width: int, place: str) -> list[Cells]:
     collectors: list[Collector] = []
     count = 0
-    while True:
-        batch = list(islice(rows, _BATCH))
-        width = max(width, max(map(len, batch), default=0))
-        if width > limits.COLUMNS:
-            raise InputError(f"{place}: {width:,} columns pass the limit of {limits.COLUMNS:,}")
-        collectors += [Collector().add([""] * count) for _ in range(width - len(collectors))]
-        if not batch:
-            return [collector.finish() for collector in collectors]
-        columns = zip_longest(*batch, fillvalue="")
-        for collector, cells in zip_longest(collectors, columns, fillvalue=None):
-            assert collector is not None
-            collector.add(cells or [""] * len(batch))
-        count += len(batch)
+    for batch in chain([[[]] * width], batches):
+        if len(batch) > limits.COLUMNS:
+            raise InputError(f"{place}: its columns pass the limit of {limits.COLUMNS:,}")
+        collectors += [Collector().add([""] * count) for _ in batch[len(collectors) :]]
+        for column, collector in enumerate(collectors):
+            collector.add(batch[column] if column < len(batch) else [""] * len(batch[0]))
+        count += len(batch[0])
+    return [collector.finish() for collector in collectors]

@@ -120,7 +120,7 @@ class Table:
             return texts
         joined = "\n".join(texts)
         marks = set(joined.encode().translate(None, b"0123456789+-eE/\n").decode())
-        if not marks or (marks == {"."} and self.delimiter != ";" and self.decimal != ","):
+        if not marks or (marks == {"."} and self.delimiter == "," != self.decimal):
             return texts
         mark = self.decimal or self._mark
         if marks == {mark} and not _TWO_MARKS.search(joined):
