@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import re
 import tomllib
 from decimal import Decimal
 from pathlib import Path
@@ -13,12 +14,18 @@ from irl_opt.core.errors import InputError
 from irl_opt.instance import limits
 from irl_opt.instance.text import read_text
 
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_KEY = re.compile(rf"^[ \t\[]*+(?:{_KEY_PART}\.){{1000,}}+{_KEY_PART}[=\]]", re.MULTILINE)
+
 
 def read_document(path: Path) -> Any:
     text = read_text(path, limit=limits.INSTANCE_BYTES)
     # No TOML document begins with a brace.
     is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
     too_deep = f"{path}: its nesting passes the limit of {limits.NESTING} levels; flatten it"
+    # tomllib takes time quadratic in the parts of a dotted key, so those are counted first.
+    if not is_json and _LONG_KEY.search(text):
+        raise InputError(too_deep)
     try:
         if is_json:
             content = json.loads(text, parse_float=Decimal, object_pairs_hook=_without_repeats)

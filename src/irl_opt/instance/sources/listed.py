@@ -93,7 +93,7 @@ def read_features(mdp: MDP, source: Any, key: str, context: Context, *, seen_onl
     actions = table.look_up("action", mdp.action_index, "action", optional=True)
     targets = table.look_up("next_state", mdp.state_index, "state", optional=True)
     pairs = offered_pairs(table, mdp, states, actions)
-    columns = [table.numbers(name, 0) for name in names]
+    columns = [table.amounts(name) for name in names]
 
     def entries(rows: IntArray | BoolArray, owners: IntArray) -> Any:
         return assembly.feature_table(owners, [column[rows] for column in columns])
@@ -132,24 +132,24 @@ def _seen(table: Table, mdp: MDP) -> BoolArray:
 
 
 def _feature_columns(table: Table, mdp: MDP, context: Context) -> list[str]:
-    """The table's features. A file may also hold remarks, but not a misspelt `action`."""
+    """The table's features. A misspelt `action` whose names are numbers must not pass for one."""
     if table.delimiter is not None and not len(table):
         raise InputError(f"{table.place}: there are no rows; give the features below the header")
-    names = []
-    for name in FEATURES.features_in(table):
+    names = FEATURES.features_in(table)
+    for name in (name for name in names if name not in context.named):
+        is_text = table.is_text(name)
         for own, index in ("action", mdp.action_index), ("next_state", mdp.state_index):
             alike = SequenceMatcher(None, folded(name), own).ratio() >= 0.8
-            suspect = name not in context.named and (alike or table.is_text(name))
-            if suspect and _could_be(table, name, own, index):
+            if (alike or is_text) and _could_be(table, name, own, index):
                 raise InputError(
                     f"{table.place}: unknown column {name!r}; did you mean {own!r}? If it is a "
-                    "feature, name it under `weights.bounds`; if neither, list the features with "
-                    "`keep`"
+                    "feature, name it under `weights.bounds`"
                 )
-        if table.delimiter is not None and table.is_text(name) and name not in context.named:
-            context.notes.append(f"In {table.place}, column {name!r} holds text and is not read.")
-        else:
-            names.append(name)
+        if is_text:
+            raise InputError(
+                f"{table.place}: column {name!r} holds text, but features are numbers; remove it, "
+                'or list the features to read: { file = "...", keep = [...] }'
+            )
     return names
 
 

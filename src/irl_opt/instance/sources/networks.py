@@ -171,7 +171,7 @@ def _features_of(
     owners = np.arange(len(edge))
     if attribute not in settings.categories and not table.is_text(attribute):
         try:
-            return [attribute], assembly.feature_table(owners, [table.numbers(attribute, 0)[edge]])
+            return [attribute], assembly.feature_table(owners, [table.amounts(attribute)[edge]])
         except InputError as error:
             raise InputError(f"{error} (or, if it is text, list it under `categories`)") from None
     cells, renamed = table.cells(attribute), settings.categories.get(attribute, {})

@@ -19,7 +19,7 @@ from irl_opt.instance.tables.columns import NAN, Cells, Column, as_cells
 # In these "3,4" is a name, and says nothing of the file's decimal mark.
 _NAME_COLUMNS = {"state", "action", "next_state", "episode", "goal", "from", "to"}
 _TWO_MARKS = re.compile(r"[.,]\d*[.,]")
-_NUMBER_LIKE = re.compile(r"[-+\u2212]?([\d.,/ ]*\d\.?(e[-+]?\d+)?%?|nan|inf)", re.IGNORECASE)
+_NUMBER_LIKE = re.compile(r"\W*(\d.*|nan|inf)|true|false", re.IGNORECASE)
 _FLAGS = {"true": True, "1": True, "1.0": True, "yes": True}
 _FLAGS |= {"false": False, "0": False, "0.0": False, "no": False, "": False}
 
@@ -85,7 +85,7 @@ class Table:
         return found
 
     def is_text(self, name: str) -> bool:
-        """Whether a column has entries, none of which is a number."""
+        """Whether a column has entries, none of which looks like a number."""
         if not isinstance(column := self.columns[name], Cells):
             return False
         return not any(map(_NUMBER_LIKE.fullmatch, column.labels)) and not column.empty.all()
@@ -114,6 +114,15 @@ class Table:
             cure = "" if ";" in reason else "; write one such as 0.25 or 1/4"
             row = np.argmax(cells.codes == error.position)
             raise InputError(f"{self.at(row)}, `{name}`: {reason}{cure}") from None
+
+    def amounts(self, name: str) -> Numbers:
+        """A feature: numbers with 0 where left out, or else true and false throughout."""
+        column = self.columns[name]
+        if isinstance(column, Cells) and all(
+            label.casefold() in ("true", "false", "") for label in column.labels
+        ):
+            return Numbers(self.flags(name).astype(np.float64))
+        return self.numbers(name, 0)
 
     def _standard(self, texts: list[str]) -> list[str]:
         if self.delimiter is None:
