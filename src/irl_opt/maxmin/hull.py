@@ -67,7 +67,8 @@ def _affine_minimum(
 ) -> tuple[FloatArray, FloatArray]:
     base = int(np.argmax(shares * is_point))
     edges = generators - np.outer(is_point, generators[base])
-    lengths = np.linalg.norm(edges, axis=1) + 1e-300
+    lengths = np.linalg.norm(edges, axis=1)
+    lengths[lengths == 0] = np.inf
     left, singular, along = np.linalg.svd(edges / lengths[:, None], full_matrices=False)
     kept = singular > ROUNDING
     left, singular, along = left[:, kept], singular[kept], along[kept]
