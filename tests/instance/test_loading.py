@@ -172,6 +172,7 @@ def test_errors_name_the_file_and_the_place(tmp_path, path, value, message):
         ("a" + ".a" * 100_000 + " = 1", "nesting"),
         ('{"mdps": 1, "mdps": 2}', "'mdps' appears twice"),
         ("mdps = ", "not valid TOML"),
+        ("mdps = 0x" + "f" * 5000, "too large"),
         ("\0\1\2", "not text"),
     ],
     ids=lambda text: text[:12].encode().hex(),
@@ -235,3 +236,11 @@ def test_loading_imports_nothing_heavy():
     )
     heavy = {"pandas", "numba", "networkx", "gymnasium", "flint", "scipy.sparse.csgraph"}
     assert not heavy & set(loaded.stdout.split())
+
+
+def test_a_terminal_state_that_nothing_leads_to_needs_a_second_mention():
+    content = changed("mdps.world.terminal", ["end", "island"])
+    with pytest.raises(InputError, match="terminal: unknown state 'island'"):
+        irl_opt.build(content)
+    content["mdps"]["world"]["features"].append({"state": "island", "w1": 1})
+    assert irl_opt.build(content).world.states == ["end", "fork", "island"]

@@ -16,6 +16,7 @@ from irl_opt.instance.text import read_text
 
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+"""
 _LONG_KEY = re.compile(rf"^[ \t\[]*+(?:{_KEY_PART}\.){{1000,}}+{_KEY_PART}[=\]]", re.MULTILINE)
+_LONG_INTEGER = re.compile(r"0[xob][\da-fA-F_]{2000}")  # Python limits only decimal ones itself
 
 
 def read_document(path: Path) -> Any:
@@ -26,6 +27,8 @@ def read_document(path: Path) -> Any:
     # tomllib takes time quadratic in the parts of a dotted key, so those are counted first.
     if not is_json and _LONG_KEY.search(text):
         raise InputError(too_deep)
+    if not is_json and _LONG_INTEGER.search(text):
+        raise InputError(f"{path}: an integer in it is too large; the limit is 1e300")
     try:
         if is_json:
             content = json.loads(text, parse_float=Decimal, object_pairs_hook=_without_repeats)

@@ -179,6 +179,8 @@ def _with_baseline(instance: Instance, context: Context) -> Instance:
         ".txt",
     ):
         named = {expert.name: expert for expert in instance.experts if expert.mdp is world}
+        if sum(expert.name == name_of(source) for expert in instance.experts) > 1:
+            raise InputError(f"{key}: several experts are named {source!r}; rename all but one")
         if name_of(source) not in named:
             raise InputError(f"{key}: {unknown(f'expert in {world.name}', source, named)}")
         return replace(instance, baseline=named[name_of(source)])

@@ -1,12 +1,10 @@
 """The keys of an instance, in TOML, JSON or Python. Tables pass through to their own readers."""
 
-import os
 from collections.abc import Mapping
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     Field,
     PlainValidator,
     StrictBool,
@@ -15,91 +13,23 @@ from pydantic import (
     model_validator,
 )
 
-from irl_opt.core.errors import listing
-from irl_opt.core.numbers import as_fraction
-from irl_opt.instance import limits
 from irl_opt.instance.fields import Name, NonNegative, Number, Section
 from irl_opt.instance.names import name_of
 from irl_opt.instance.settings import Problem
+from irl_opt.instance.values import (
+    BelowOne,
+    File,
+    Horizon,
+    Probability,
+    Sides,
+    States,
+    TableSource,
+    check_order,
+    exactly_one,
+    given_keys,
+    typed,
+)
 from irl_opt.mdp.mdp import MDP
-
-
-def _unit(number: Fraction) -> Fraction:
-    if not 0 <= number <= 1:
-        raise ValueError(f"{float(number):g} is out of range; give a number from 0 to 1")
-    return number
-
-
-def _below_one(number: Fraction) -> Fraction:
-    if not 0 <= number < 1:
-        raise ValueError(f"{float(number):g} is out of range; give at least 0 and less than 1")
-    return number
-
-
-def _horizon(steps: Any) -> int:
-    number = as_fraction(steps)
-    if number.denominator != 1 or not 1 <= number <= limits.HORIZON:
-        raise ValueError(f"give a whole number of steps, from 1 to the limit of {limits.HORIZON:,}")
-    return int(number)
-
-
-def _path(path: Any) -> str:
-    if not isinstance(path, str | os.PathLike):
-        raise ValueError("give the path of a file, in quotation marks")
-    return str(path)
-
-
-def _sides(sides: Any) -> tuple[Fraction | None, Fraction | None]:
-    if isinstance(sides, str | Mapping) or not hasattr(sides, "__len__") or len(sides) != 2:
-        raise ValueError("give [lower, upper]; to pin a weight, give the same number twice")
-    lower, upper = (
-        None if side is None or str(side).lower().lstrip("+") in endless else as_fraction(side)
-        for side, endless in zip(sides, (("-inf", "-infinity"), ("inf", "infinity")), strict=True)
-    )
-    _check_order(lower, upper, "the lower bound", "the upper")
-    return lower, upper
-
-
-def _check_order(low: Fraction | None, high: Fraction | None, first: str, second: str) -> None:
-    if low is not None and high is not None and low > high:
-        raise ValueError(f"{first}, {float(low):g}, is above {second}, {float(high):g}; swap them")
-
-
-def _given(section: Section, *keys: str) -> list[str]:
-    return [key for key in keys if getattr(section, key) is not None]
-
-
-def _exactly_one(section: Section, *keys: str) -> None:
-    given = _given(section, *keys)
-    if len(given) != 1:
-        found = f"not {listing(given)} together" if given else "none is given"
-        raise ValueError(f"give one of {listing(keys)}; {found}")
-
-
-def _typed(*types: str) -> WithJsonSchema:
-    return WithJsonSchema({"type": list(types)})
-
-
-Probability = Annotated[Number, AfterValidator(_unit)]
-BelowOne = Annotated[Number, AfterValidator(_below_one)]
-Horizon = Annotated[
-    int, PlainValidator(_horizon), WithJsonSchema({"type": "integer", "minimum": 1})
-]
-File = Annotated[str, PlainValidator(_path), _typed("string")]
-Sides = Annotated[
-    tuple[Fraction | None, Fraction | None],
-    PlainValidator(_sides),
-    WithJsonSchema(
-        {
-            "type": "array",
-            "items": {"type": ["number", "string", "null"]},
-            "minItems": 2,
-            "maxItems": 2,
-        }
-    ),
-]
-TableSource = Annotated[Any, WithJsonSchema({"$comment": "table"})]  # see `published.py`
-States = Annotated[Any, _typed("string", "integer", "array")]
 
 
 class Range(Section):
@@ -117,7 +47,7 @@ def _condition(condition: Any) -> Range | list[str]:
 
 
 Condition = Annotated[
-    Range | list[str], PlainValidator(_condition), _typed("string", "number", "array", "object")
+    Range | list[str], PlainValidator(_condition), typed("string", "number", "array", "object")
 ]
 
 
@@ -126,7 +56,7 @@ class Selection(Section):
 
     file: File | None = None
     """A CSV file, relative to the instance file."""
-    rows: Annotated[Any, _typed("array", "object")] = None
+    rows: Annotated[Any, typed("array", "object")] = None
     """In place of `file`: inline rows or, from Python, a data frame."""
     columns: dict[Name, Name] = Field(default_factory=dict)
     """Our name for a column = its header in the table."""
@@ -139,14 +69,14 @@ class Selection(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        _exactly_one(self, "file", "rows")
+        exactly_one(self, "file", "rows")
         return self
 
 
 class MapSection(Section):
     """A grid of characters. The cell in column x and row y, from the top left, is state "x,y"."""
 
-    grid: Annotated[Any, _typed("string", "array")] = None
+    grid: Annotated[Any, typed("string", "array")] = None
     """The map itself, as text or as a list of rows."""
     file: File | None = None
     """In place of `grid`: a text file, or a Moving AI .map file."""
@@ -168,7 +98,7 @@ class MapSection(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        _exactly_one(self, "grid", "file")
+        exactly_one(self, "grid", "file")
         return self
 
 
@@ -192,7 +122,7 @@ class NetworkSection(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        _exactly_one(self, "edges", "tntp")
+        exactly_one(self, "edges", "tntp")
         return self
 
 
@@ -210,7 +140,7 @@ class GymnasiumSection(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        _exactly_one(self, "id", "env")
+        exactly_one(self, "id", "env")
         return self
 
 
@@ -230,7 +160,7 @@ class MDPSection(Section):
     discount: Probability | None = None
     horizon: Horizon | None = None
     """The episode ends after this many steps."""
-    start: Annotated[Any, _typed("string", "integer", "array", "object")] = None
+    start: Annotated[Any, typed("string", "integer", "array", "object")] = None
     """A state, a list of equally likely states, { state = probability }, or "uniform"."""
     terminal: States = None
     """The states at which an episode ends."""
@@ -243,12 +173,12 @@ class MDPSection(Section):
 
     @property
     def is_estimated(self) -> bool:
-        return not _given(self, *_SOURCES)
+        return not given_keys(self, *_SOURCES)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not self.is_estimated:
-            _exactly_one(self, *_SOURCES)
+            exactly_one(self, *_SOURCES)
         return self
 
 
@@ -262,9 +192,9 @@ class ConstraintSection(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if not _given(self, "min", "max"):
+        if not given_keys(self, "min", "max"):
             raise ValueError("give `min`, `max` or both")
-        _check_order(self.min, self.max, "min", "max")
+        check_order(self.min, self.max, "min", "max")
         return self
 
 
@@ -276,7 +206,7 @@ class WeightsSection(Section):
     constraints: list[ConstraintSection] = Field(default_factory=list)
 
 
-PolicySource = Annotated[Any, _typed("string", "array", "object")]
+PolicySource = Annotated[Any, typed("string", "array", "object")]
 
 
 class ExpertSection(Section):
@@ -307,10 +237,10 @@ class ExpertSection(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        _exactly_one(self, "policy", "feature_expectations", "optimal_for", "trajectories")
+        exactly_one(self, "policy", "feature_expectations", "optimal_for", "trajectories")
         if self.epsilon and self.relative_epsilon is not None:
-            _exactly_one(self, "epsilon", "relative_epsilon")
-        _check_order(self.min_return, self.max_return, "min_return", "max_return")
+            exactly_one(self, "epsilon", "relative_epsilon")
+        check_order(self.min_return, self.max_return, "min_return", "max_return")
         return self
 
 

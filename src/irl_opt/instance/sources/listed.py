@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from difflib import SequenceMatcher
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from irl_opt.core.errors import InputError, listing
 from irl_opt.core.numbers import BoolArray, IntArray
-from irl_opt.instance.names import folded, in_order, index_of
+from irl_opt.instance.names import folded, in_order, index_of, name_of
 from irl_opt.instance.schema import MDPSection
 from irl_opt.instance.sources import assembly
 from irl_opt.instance.tables.reading import Context, Shape, read_table
@@ -24,9 +25,11 @@ FEATURES = Shape(("state",), ("action", "next_state"), features=True)
 GOALS = Shape(("goal", "state"))
 
 
-def number_names(table: Table, *columns: str) -> tuple[list[str], list[IntArray]]:
+def number_names(
+    table: Table, *columns: str, also: Iterable[str] = ()
+) -> tuple[list[str], list[IntArray]]:
     """The names that some columns use, in order, and each column as positions among them."""
-    names = in_order(label for column in columns for label in table.names(column).labels)
+    names = in_order(chain(also, *(table.names(column).labels for column in columns)))
     index = index_of(names)
     return names, [table.look_up(column, index, column) for column in columns]
 
@@ -35,7 +38,8 @@ def read_transitions(section: MDPSection, key: str, context: Context) -> MDP:
     table = read_table(section.transitions, f"{key}.transitions", TRANSITIONS, context)
     if not len(table):
         raise InputError(f"{table.place}: there are no rows; list at least one transition")
-    states, (state, next_state) = number_names(table, "state", "next_state")
+    isolated = _isolated_terminals(section, table, key, context)
+    states, (state, next_state) = number_names(table, "state", "next_state", also=isolated)
     actions, (action,) = number_names(table, "action")
     must_be_filled = "probability" in table and table.delimiter is not None
     moves = assembly.Moves(
@@ -56,6 +60,23 @@ def read_transitions(section: MDPSection, key: str, context: Context) -> MDP:
         note = f"In {key}, the transitions out of terminal state {names} are ignored."
         mdp = replace(mdp, notes=(*mdp.notes, note))
     return mdp
+
+
+def _isolated_terminals(section: MDPSection, table: Table, key: str, context: Context) -> set[str]:
+    """Terminal states that no transition names. Only a second mention tells them from typos."""
+    names = set(map(name_of, assembly.as_list(section.terminal)))
+    names = names.difference(table.cells("next_state").labels)
+    start = section.start
+    mentioned = set(map(name_of, start if isinstance(start, Mapping) else assembly.as_list(start)))
+    features = section.features
+    if names - mentioned and features is not None and not _is_states(features):
+        listed = read_table(features, f"{key}.features", FEATURES, context)
+        mentioned.update(listed.cells("state").labels)
+    return names & mentioned
+
+
+def _is_states(features: Any) -> bool:
+    return isinstance(features, str) and features == "states"
 
 
 def offered_pairs(table: Table, mdp: MDP, states: IntArray, actions: IntArray) -> IntArray:
@@ -79,7 +100,7 @@ def read_features(mdp: MDP, source: Any, key: str, context: Context, *, seen_onl
 
     An estimated MDP has `seen_only` some of the states and actions that the table may cover.
     """
-    if isinstance(source, str) and source == "states":
+    if _is_states(source):
         return assembly.add_state_indicators(mdp)
     table = read_table(source, key, FEATURES, context)
     names = _feature_columns(table, mdp, context)
@@ -154,9 +175,9 @@ def _feature_columns(table: Table, mdp: MDP, context: Context) -> list[str]:
 
 
 def _could_be(table: Table, name: str, own: str, index: Mapping[str, int]) -> bool:
-    """Whether a column holds known names, in rows where the column `own` has none."""
+    """Whether a column holds known names and, if they are numbers, only where `own` has none."""
     filled = ~table.cells(name).empty
-    fits = (table.find(name, index) >= 0) & table.cells(own).empty
+    fits = (table.find(name, index) >= 0) & (table.cells(own).empty | table.is_text(name))
     return bool(filled.any() and fits[filled].all())
 
 

@@ -128,8 +128,8 @@ def _only_ended_in(state: IntArray, target: IntArray, ends: BoolArray, start: An
 
 def _as_intended(floats: FloatArray) -> Numbers:
     """Computed probabilities as the fractions behind them: (1 - 1/3) / 2 is 1/3 again."""
-    if not np.isfinite(floats).all():
-        return Numbers(floats)
+    if not np.all(abs(floats) <= 2):
+        return Numbers(floats)  # no distribution, as its check will say
     distinct, codes = np.unique(floats, return_inverse=True)
     fractions = []
     for number in distinct.tolist():
