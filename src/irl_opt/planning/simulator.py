@@ -47,23 +47,23 @@ class Simulator:
             raise InputError(f"the discount is {discount!r}; give a number from 0 to 1")
         if not callable(features):
             raise InputError("features: give a function from steps to {name: a number per step}")
-        self.discount = float(discount)
-        self.random = np.random.default_rng(whole("seed", seed, 0))
-        self.environment = Environment(env)
+        self.discount: float = float(discount)
+        self.random: np.random.Generator = np.random.default_rng(whole("seed", seed, 0))
+        self.environment: Environment = Environment(env)
         if episodes is None:
             episodes = 400 if self.environment.native else 100
-        self.episodes = whole("episodes", episodes, 2)
+        self.episodes: int = whole("episodes", episodes, 2)
         horizon = self.environment.step_limit if horizon is None else horizon
         if horizon is None:
             raise InputError("env: it has no step limit, so an episode may never end; give horizon")
-        self.horizon = whole("horizon", horizon, 1)
-        self.actions = Actions(self.environment.action_space)
-        self.steps_taken = 0
+        self.horizon: int = whole("horizon", horizon, 1)
+        self.actions: Actions = Actions(self.environment.action_space)
+        self.steps_taken: int = 0
 
-        self._feature_function = features
+        self._feature_function: FeatureFunction = features
         # Acting at random shows the features' names and the observations' scale, and meets a
         # faulty feature function before any long work has been done.
-        self.sample = self._run(self.actions.at_random(self.random), self.seeds(_SAMPLE_EPISODES))
+        self.sample: Steps = self._run(self.actions.at_random(self.random), self.seeds(_SAMPLE_EPISODES))
         self.features: tuple[str, ...] = tuple(self._named_features(self.sample))
         self.features_of(self.sample)
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import io
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from irl_opt.core.files import write_whole
+from irl_opt.present.style import save_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -69,9 +68,7 @@ class Findings:
     def save_pictures(self, folder: str | Path) -> None:
         self.pictures = [Path(folder) / f"{stem}.png" for stem in self.drawings]
         for path, draw in zip(self.pictures, self.drawings.values(), strict=True):
-            image = io.BytesIO()
-            draw().savefig(image, format="png")
-            write_whole(path, image.getvalue())
+            save_figure(draw(), path)
 
     def to_dict(self) -> dict[str, Any]:
         return {
