@@ -1,0 +1,183 @@
+"""What an expert does state by state, and the rival actions that Ng and Russell compare it with."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from irl_opt.core.errors import InputError, listing
+from irl_opt.core.numbers import FLOAT, Arithmetic, Array, BoolArray, FloatArray, IntArray, Numbers
+from irl_opt.core.numbers import as_floats
+from irl_opt.core.sparse import Sparse, offsets_of, owners_of, positions_in
+from irl_opt.instance.instance import Expert, Instance
+from irl_opt.mdp import graph
+from irl_opt.mdp.empirical import model_pairs
+from irl_opt.mdp.mdp import MDP
+from irl_opt.mdp.model import Model, one_step_model, resolve, restrict_to_ending
+from irl_opt.planning.linear import Chain
+from irl_opt.rewards.behaviour import best_policy
+
+# Actions whose probabilities and features differ by no more than this are one action. A rounding
+# error, as between 0.1 + 0.2 and 0.3, must not make an action its own rival.
+SAME = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """One expert's actions, on a model that keeps the states which the start cannot reach."""
+
+    name: str
+    model: Model
+    taken: BoolArray  # per pair
+    rivals: IntArray  # pairs of the observed states that are unlike every pair taken there
+    alternatives: IntArray  # pairs taken, in the states where unlike ones are
+
+    @cached_property
+    def observed(self) -> BoolArray:
+        return np.logical_or.reduceat(self.taken, self.model.first_pair[:-1])
+
+    @cached_property
+    def policy(self) -> Array:
+        """Even among the pairs taken or, in an unobserved state, among all."""
+        used = self.taken | ~self.observed[self.model.pair_state]
+        return self.model.normalise(self.model.arithmetic.array(Numbers(used * 1.0)))
+
+    @cached_property
+    def moves(self) -> Sparse:
+        """P_E."""
+        return self.model.chain(self.policy)
+
+    @cached_property
+    def chain(self) -> Chain:
+        """I - gP_E, ready to solve with, in floating point."""
+        return Chain(self.moves, self.model.discount)
+
+    @cached_property
+    def uncertain(self) -> BoolArray:
+        """The states from which the expert may come to one that was not observed."""
+        if self.observed.all():
+            return ~self.observed
+        forward = graph.move_graph(self.model.transitions, self.model.pair_state, self.taken)
+        return np.isfinite(graph.steps_from(forward.T, ~self.observed))
+
+    def differences(self, pairs: IntArray) -> Sparse:
+        """P_E(s) - P_a(s) for each pair (s, a)."""
+        own = self.moves.take_rows(self.model.pair_state[pairs])
+        return own - self.model.transitions.take_rows(pairs)
+
+    def groups(self, pairs: IntArray, margin: str) -> tuple[IntArray, IntArray]:
+        """The margin that each rival pair bounds, and the first pair behind each margin."""
+        keys = self.model.pair_state[pairs] if margin == "min" else pairs
+        _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+        return group, pairs[first]
+
+    def unobserved_names(self) -> list[str]:
+        """The MDP's states in which no action was seen, at any step."""
+        mdp = self.model.mdp
+        unseen = np.setdiff1d(self.model.mdp_state, self.model.mdp_state[self.observed])
+        return [mdp.states[state] for state in unseen.tolist()]
+
+    def read_as(self, arithmetic: Arithmetic) -> Choices:
+        if arithmetic == self.model.arithmetic:
+            return self
+        return replace(self, model=whole_model(self.model.mdp, arithmetic))
+
+
+def whole_model(mdp: MDP, arithmetic: Arithmetic = FLOAT) -> Model:
+    """As `resolve`, but a state counts whether or not the start leads to it."""
+    if mdp.discount == 1 and mdp.horizon is None:
+        return restrict_to_ending(one_step_model(mdp, arithmetic), keep_unreached=True)
+    return resolve(mdp, arithmetic)
+
+
+def read_choices(instance: Instance, *, by_features: bool = False) -> list[Choices]:
+    """Each expert's choices: every action that it ever takes in a state.
+
+    `by_features` is for the soft margins. Only a state's likeliest actions are then the expert's,
+    and actions differ if their features do.
+    """
+    choices = []
+    for expert in required_experts(instance):
+        model = whole_model(expert.mdp)
+        amounts = _amounts(expert, instance, model)
+        taken = amounts > 0
+        if by_features:
+            most = np.maximum.reduceat(amounts, model.first_pair[:-1])
+            taken &= amounts >= (1 - SAME) * most[model.pair_state]
+        taken |= model.mdp.terminal[model.mdp_state[model.pair_state]]
+        if model.may_loop:
+            taken = _without_endless(taken, model, f"{instance.source}: {expert.name}")
+        choices.append(Choices(expert.name, model, taken, *_compare(model, taken, by_features)))
+    return choices
+
+
+def required_experts(instance: Instance) -> tuple[Expert, ...]:
+    if not instance.experts:
+        raise InputError(
+            f"{instance.source}: kind {instance.problem.kind} learns from an expert; "
+            "add one under [[experts]]"
+        )
+    return instance.experts
+
+
+def _amounts(expert: Expert, instance: Instance, model: Model) -> FloatArray:
+    """How much the expert uses each pair, on any scale."""
+    place = f"{instance.source}: {expert.name}"
+    if expert.policy is not None:
+        table = expert.policy.table
+        return table[np.minimum(model.step[model.pair_state], len(table) - 1), model.mdp_pair]
+    if expert.optimal_for is not None:
+        policy = best_policy(model, instance.vector(expert.optimal_for))
+        if policy is None:
+            raise InputError(
+                f"{place}: under `optimal_for` some loop gains for ever, so no policy is best; "
+                "lower those weights or the discount"
+            )
+        return policy
+    if expert.trajectories is not None and expert.trajectories.goals is None:
+        pairs = model_pairs(expert.trajectories, model)
+        counts = np.bincount(pairs[pairs >= 0], minlength=model.pair_count)
+        if not counts[~model.mdp.terminal[model.mdp_state[model.pair_state]]].any():
+            raise InputError(f"{place}: the trajectories show no action; add an `action` column")
+        return as_floats(counts)
+    if expert.trajectories is not None:
+        raise InputError(
+            f"{place}: episodes with goals of their own follow no one policy, which kind "
+            f"{instance.problem.kind} needs; use maxent or maxmin"
+        )
+    raise InputError(
+        f"{place}: kind {instance.problem.kind} compares actions state by state, which "
+        "`feature_expectations` do not show; give a policy or trajectories, or use "
+        "ng-russell-trajectories or apprenticeship"
+    )
+
+
+def _without_endless(taken: BoolArray, model: Model, place: str) -> BoolArray:
+    """With discount 1, actions that circle where the expert never goes are mere filling."""
+    observed = np.logical_or.reduceat(taken, model.first_pair[:-1])
+    endless = model.never_ending(taken | ~observed[model.pair_state]) & observed
+    if (met := np.flatnonzero(endless & model.reached_by(taken))).size:
+        raise InputError(
+            f"{place} never ends once in state {listing(map(model.state_label, met), 3)}, which "
+            "discount 1 does not allow; give the MDP a horizon or a lower discount"
+        )
+    return taken & ~endless[model.pair_state]
+
+
+def _compare(model: Model, taken: BoolArray, by_features: bool) -> tuple[IntArray, IntArray]:
+    """The rivals and the alternatives, from each pair set against each pair taken in its state."""
+    chosen = np.flatnonzero(taken)
+    first = offsets_of(np.bincount(model.pair_state[chosen], minlength=model.state_count))
+    positions, offsets = positions_in(first, model.pair_state)
+    pair, other = owners_of(offsets), chosen[positions]
+    unlike = np.zeros(len(pair), dtype=bool)
+    scales = [(model.transitions, np.ones(model.state_count))]
+    scales += [(model.features, model.largest_features)] * by_features
+    for matrix, scale in scales:
+        gaps = matrix.take_rows(pair) - matrix.take_rows(other)
+        unlike[gaps.rows[np.abs(gaps.values) > SAME * scale[gaps.columns]]] = True
+    count = np.bincount(pair[unlike], minlength=model.pair_count)
+    rivals = (count > 0) & (count == np.diff(offsets))
+    return np.flatnonzero(rivals), np.flatnonzero(taken & (count > 0))

@@ -1,0 +1,129 @@
+"""Kind `ng-russell-features`: weights under which the expert's actions win in sampled states.
+
+One evaluation of the expert's policy gives each feature's value in each state, Phi. The margin over
+action a in state s is then w.gap, with gap = (P_E(s) - P_a(s)) Phi. Features of actions add
+(F_E(s) - F_a(s)) / g, which keeps the margin proportional to the difference of Q values.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from irl_opt.core.errors import InputError
+from irl_opt.core.numbers import FLOAT, Arithmetic, Array, FloatArray, IntArray, sum_by
+from irl_opt.core.result import Result
+from irl_opt.core.run import Run
+from irl_opt.core.sparse import Sparse
+from irl_opt.instance.instance import Instance
+from irl_opt.inverse.choices import Choices, read_choices
+from irl_opt.inverse.deploy import adopt_best_policy
+from irl_opt.inverse.ng_russell import note_unobserved
+from irl_opt.inverse.soft_margins import SoftMargins, allowed_weights, fit_margins
+from irl_opt.inverse.targets import require_features
+from irl_opt.programs.program import Program
+
+_MOST_VALUES = 100_000_000  # states times features
+
+
+def solve_features(instance: Instance, run: Run) -> Result:
+    world, experts = instance.world, read_choices(instance, by_features=True)
+    samples = draw_rivals(instance, experts, run.seed)
+    soft = soft_margins(instance, experts, samples)
+    fit = fit_margins(soft, run)
+    result = fit.result(soft.allowed)
+    if fit.weights is None:
+        return result
+    run.record(result.lower_bound, result.upper_bound)
+    result.details["margins"] = soft.group_count
+    result.notes += _notes(soft, fit.weights)
+    note_unobserved(result, experts, "It is taken to act at random there")
+    adopt_best_policy(result, world, fit.weights, run, experts)
+    return result
+
+
+def program_of(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Program:
+    """The LP for the states that seed 0 draws."""
+    experts = read_choices(instance, by_features=True)
+    return soft_margins(instance, experts, draw_rivals(instance, experts, 0), arithmetic).program()
+
+
+def draw_rivals(instance: Instance, experts: Sequence[Choices], seed: int) -> list[IntArray]:
+    """For each expert, the rival pairs of a sample of the states that have any."""
+    rng, size, samples = np.random.default_rng(seed), instance.problem.sampled_states, []
+    for expert in experts:
+        model = expert.model
+        if model.state_count * len(instance.features) > _MOST_VALUES:
+            raise InputError(
+                f"{instance.source}: MDP {model.mdp.name} has more than {_MOST_VALUES:,} states "
+                "times features; use fewer features or, for a reward per state, kind ng-russell"
+            )
+        owners = model.pair_state[expert.rivals]
+        states = np.unique(owners)
+        if len(states) > size:  # drawn by name, so that the order of a file's rows plays no part
+            states = rng.choice(sorted(states.tolist(), key=model.state_label), size, replace=False)
+        samples.append(expert.rivals[np.isin(owners, states)])
+    return samples
+
+
+def soft_margins(
+    instance: Instance,
+    experts: Sequence[Choices],
+    samples: Sequence[IntArray],
+    arithmetic: Arithmetic = FLOAT,
+) -> SoftMargins:
+    require_features(instance)
+    gaps, groups, count = [], [], 0
+    for expert, pairs in zip(experts, samples, strict=True):
+        group, leaders = expert.groups(pairs, instance.problem.margin)
+        gaps.append(_gaps(expert.read_as(arithmetic), pairs))
+        groups.append(group + count)
+        count += len(leaders)
+    group, pairs = np.concatenate(groups), np.concatenate(samples)
+    owner = np.repeat(np.arange(len(experts)), [len(sample) for sample in samples])
+
+    def row_label(row: int) -> tuple[str, ...]:
+        expert = experts[owner[row]]
+        return (expert.name,) * (len(experts) > 1) + expert.model.pair_label(pairs[row])
+
+    def group_label(number: int) -> tuple[str, ...]:
+        label = row_label(int(np.searchsorted(group, number)))
+        return label[:-1] if instance.problem.margin == "min" else label
+
+    allowed, penalty = allowed_weights(instance, arithmetic), instance.problem.violation_penalty
+    return SoftMargins(allowed, np.concatenate(gaps), group, penalty, row_label, group_label)
+
+
+def _gaps(expert: Choices, pairs: IntArray) -> Array:
+    model = expert.model
+    paid = model.features.scale_rows(expert.policy).sum_rows(model.pair_state, model.state_count)
+    at_once = _dense(paid.take_rows(model.pair_state[pairs]) - model.features.take_rows(pairs))
+    if model.discount == 0:
+        return at_once
+    values, differences = expert.chain.values(_dense(paid)), expert.differences(pairs)
+    gaps = np.column_stack([differences @ column for column in values.T]) + at_once / model.discount
+    if not model.arithmetic.exact:  # or a feature that no action affects would seem to matter
+        gaps[np.abs(gaps) <= 1e-13 * np.abs(values).max(axis=0)] = 0
+    return gaps
+
+
+def _dense(matrix: Sparse) -> Array:
+    height, width = matrix.shape
+    cells = matrix.rows.astype(np.int64) * width + matrix.columns
+    return sum_by(cells, matrix.values, height * width).reshape(height, width)
+
+
+def _notes(soft: SoftMargins, weights: FloatArray) -> Iterator[str]:
+    margins = soft.margins(weights)
+    noise = 1e-8 * soft.allowed.size_of(np.abs(soft.gaps).max(axis=0, initial=0))
+    if not np.any(margins > noise):
+        yield (
+            "The weights explain nothing: they prefer the expert's action in no sampled state. "
+            "Add features that tell its actions from the others, or lower violation_penalty."
+        )
+    elif beaten := int(np.sum(margins < -noise)):
+        yield (
+            f"{beaten:,} of the {len(margins):,} margins are negative: a rival action beats the "
+            "expert's there. More features, or a higher violation_penalty, may lower that."
+        )

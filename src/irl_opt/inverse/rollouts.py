@@ -1,0 +1,68 @@
+"""Monte Carlo feature expectations: a planner whose policies are valued by running them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from irl_opt.core.numbers import FloatArray, IntArray
+from irl_opt.core.sparse import Sparse
+from irl_opt.mdp.model import Model
+from irl_opt.planning.planner import Plan
+from irl_opt.planning.tabular import TabularPlanner
+
+_BATCHES = 50  # whose spread gives the standard errors, with no table of episodes by features
+_LEAST_WEIGHT = 0.05
+
+
+class RolloutPlanner:
+    """Plans on a model, but reports feature expectations only as simulated episodes show them."""
+
+    def __init__(self, planner: TabularPlanner, episodes: int, rng: np.random.Generator) -> None:
+        self._planner, self._episodes, self._rng = planner, episodes, rng
+        self._known: dict[bytes, tuple[FloatArray, FloatArray]] = {}
+
+    def plan(self, weights: FloatArray, good_enough: float | None = None) -> Plan:
+        plan = self._planner.plan(weights)
+        if plan.ray:
+            return plan
+        if (key := plan.policy.tobytes()) not in self._known:
+            self._known[key] = roll_out(self._planner.model, plan.policy, self._episodes, self._rng)
+        mean, errors = self._known[key]
+        return replace(plan, feature_expectations=mean, standard_errors=errors)
+
+
+def roll_out(
+    model: Model, choice: IntArray, episodes: int, rng: np.random.Generator
+) -> tuple[FloatArray, FloatArray]:
+    """The mean discounted features of a deterministic policy's episodes, and its standard errors.
+
+    Cutting episodes short would bias the mean. So once the discount has become small, it is held
+    there and each episode survives a step with the discount's probability.
+    """
+    moves, size, batches = model.transitions.take_rows(choice), len(choice), min(_BATCHES, episodes)
+    totals = np.concatenate([[0], np.cumsum(moves.values)])
+    # A row may sum to less than 1, at a horizon: a draw beyond its last entry ends the episode.
+    before, last = totals[moves.offsets[:-1]], moves.offsets[1:]
+    states, batch = rng.choice(size, episodes, p=model.start), np.arange(episodes) % batches
+    counts, weight = np.bincount(batch), 1.0
+    features, sums = model.features.take_rows(choice), np.zeros((batches, model.features.width))
+    log: list[tuple[IntArray, IntArray, FloatArray]] = []
+    while len(states):
+        log.append((batch, states, np.full(len(states), weight)))
+        draws = rng.random(len(states))
+        if weight * model.discount < _LEAST_WEIGHT:
+            draws = draws / model.discount if model.discount else draws + 2
+        else:
+            weight *= model.discount
+        entries = np.searchsorted(totals, before[states] + draws, side="right") - 1
+        going = entries < last[states]
+        states, batch = moves.columns[entries[going]], batch[going]
+        if not len(states) or len(log) * episodes > 2_000_000:
+            rows, columns, amounts = map(np.concatenate, zip(*log, strict=True))
+            visits = Sparse.from_triplets(rows, columns, amounts, (batches, size)).to_scipy()
+            sums += (visits @ features.to_scipy()).toarray()
+            log = []
+    errors = np.std(sums / counts[:, None], axis=0, ddof=1) / np.sqrt(batches)
+    return sums.sum(axis=0) / episodes, errors
