@@ -1,0 +1,159 @@
+"""Abbeel and Ng's two ways to bring a mixture of policies to the expert's feature expectations.
+
+Both plan for w = mu_E - b, where b is a mixture of the policies so far. For `max-margin`, b is the
+nearest one, which makes w the solution of the paper's QP. For `projection`, b moves along one line
+at a time. Both end with the nearest mixture of all the policies found.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from irl_opt.core.numbers import FloatArray
+from irl_opt.core.result import Result, Status
+from irl_opt.core.run import Run
+from irl_opt.maxmin.polytope import Nearest, PolicyPolytope
+from irl_opt.planning.mixture import Mixture
+from irl_opt.planning.planner import Plan, Planner
+
+ROUNDS = 10_000
+_SAMPLED_ROUNDS = 30  # fresh estimates always seem to bring news
+_SAFETY = 0.1  # of the tolerance, left for reading one policy off the mixture
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    nearest: Nearest
+    weights: FloatArray  # of unit length: those that prove the bound, or else the last planned for
+    lower_bound: float
+    response: Plan | None  # the best policy for the weights
+    status: Status  # what to call the run if its gap turns out too wide
+    policies: int
+
+    def result(self, features: Sequence[str], reached: FloatArray, target: FloatArray) -> Result:
+        distance = float(np.linalg.norm(target - reached))
+        return Result(
+            status=self.status,
+            value=distance,
+            lower_bound=min(self.lower_bound, distance),
+            upper_bound=distance,
+            distance=distance,
+            weights=dict(zip(features, (self.weights + 0.0).tolist(), strict=True)),
+            feature_expectations=dict(zip(features, (reached + 0.0).tolist(), strict=True)),
+            details={"policies": self.policies, "policies_mixed": len(self.nearest.mixture)},
+        )
+
+
+def match(
+    planner: Planner,
+    target: FloatArray,
+    run: Run,
+    rounds: int | None,
+    stop_distance: float,
+    step_size: float,
+    first: Plan | None = None,
+) -> Match:
+    """`step_size` is the length of the largest features of one step: it scales the tolerance."""
+    polytope, weights = PolicyPolytope(planner, len(target)), np.zeros(len(target))
+    if first is None:
+        weights = np.random.default_rng(run.seed).normal(size=len(target))
+        weights /= np.linalg.norm(weights)
+        first = planner.plan(weights)
+    polytope.add(first)
+    if first.standard_errors is not None:
+        rounds = rounds or _SAMPLED_ROUNDS
+    within = max(stop_distance, _SAFETY * run.allowed_gap(0, step_size))
+    if run.method == "projection":
+        steps = _projections(polytope, target, within)
+    else:
+        steps = polytope.approach(target, within, None if run.backend == "highs" else run)
+
+    lower, response, status = 0.0, None, Status.STALLED
+    for _, step in zip(run.rounds(rounds or ROUNDS), steps, strict=False):
+        proven = step.lower_bound or 0.0
+        if step.response is not None and not step.response.ray and proven >= lower:
+            lower, weights, response = proven, step.direction, step.response
+        run.record(lower, step.distance, error=step.distance)
+        if step.distance - lower <= _SAFETY * run.allowed_gap(step.distance, step_size):
+            break
+    else:
+        limited = len(run.history) >= (rounds or ROUNDS)
+        status = run.stopped or (Status.ITERATION_LIMIT if limited else status)
+    nearest = polytope.project(target, None if run.backend == "highs" or run.stopped else run)
+    unprovable = first.upper_bound is None and not first.ray
+    if nearest.distance <= stop_distance or (unprovable and not run.stopped):
+        status = Status.APPROXIMATE
+    return Match(nearest, weights, lower, response, status, len(polytope.plans))
+
+
+def _projections(polytope: PolicyPolytope, target: FloatArray, within: float) -> Iterator[Nearest]:
+    """The projection method. Each step's distance is the paper's t = |mu_E - b|.
+
+    It crawls once it has met every policy that it needs. So when a round brings no new policy, b
+    moves to the final mixture at once.
+    """
+    point, known = polytope.project(target).point, len(polytope.plans)
+    while True:
+        distance = float(np.linalg.norm(target - point))
+        if distance <= within:
+            yield Nearest(point, [], distance, 0 * target, lower_bound=0.0)
+            return
+        direction = (target - point) / distance
+        plan, lower = polytope.ask(direction), None
+        if plan.upper_bound is not None and not plan.ray:
+            lower = min(max(float(direction @ target) - plan.upper_bound, 0.0), distance)
+        yield Nearest(point, [], distance, direction, plan, lower)
+        if len(polytope.plans) == known:
+            final = next(polytope.approach(target, within))
+            yield replace(final, mixture=[])
+            if len(polytope.plans) == known:
+                return
+            point, plan = final.point, polytope.plans[-1]
+        known = len(polytope.plans)
+        along = plan.feature_expectations - (0 if plan.ray else point)
+        share = float(along @ (target - point)) / (float(along @ along) or 1.0)
+        point = point + along * np.clip(share, 0, np.inf if plan.ray else 1)
+
+
+def match_features(
+    planner: Planner,
+    expert_mu: FloatArray,
+    features: Sequence[str],
+    run: Run,
+    rounds: int | None = None,
+    stop_distance: float = 0.0,
+) -> Result:
+    """Apprenticeship with no MDP. `agent` is a `Mixture`: draw from it once for each episode."""
+    size = float(np.linalg.norm(expert_mu)) or 1.0
+    found = match(planner, expert_mu, run, rounds, stop_distance, size)
+    mixed = [(share, plan) for share, plan in found.nearest.mixture if not plan.ray]
+    shares = np.array([share for share, _ in mixed])
+    points = np.array([plan.feature_expectations for _, plan in mixed])
+    result = found.result(features, shares @ points, expert_mu)
+    result.agent = Mixture(shares, tuple(plan.policy for _, plan in mixed), points)
+    if not any(plan.standard_errors is not None for _, plan in mixed):
+        judge(result, run, size)
+    return result
+
+
+def judge(result: Result, run: Run, step_size: float) -> None:
+    """Set the status from the bounds, and say why if the expert is out of reach."""
+    assert result.value is not None and result.lower_bound is not None and result.weights
+    allowed = run.allowed_gap(result.value, step_size)
+    if result.value - result.lower_bound <= allowed:
+        result.status = Status.OPTIMAL
+    if result.lower_bound > allowed:
+        largest = sorted(result.weights.items(), key=lambda item: -abs(item[1]))[:3]
+        wanted = ", ".join(
+            f"{'more' if weight > 0 else 'less'} {name}"
+            for name, weight in largest
+            if abs(weight) > 0.1 * abs(largest[0][1])
+        )
+        result.notes.append(
+            "The expert's feature expectations cannot be matched: under the weights shown, it "
+            f"earns {result.lower_bound:.6g} more than any policy here can, so none comes nearer "
+            f"than that. Above all, it has {wanted}."
+        )
