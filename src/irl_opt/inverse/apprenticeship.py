@@ -62,8 +62,12 @@ def matching_program(model: Model, target: Array) -> Program:
     arithmetic, names = model.arithmetic, model.mdp.features
     size, unit = len(names), step_size(model)
     variables = [
-        Variables("x", model.pair_count, arithmetic.full(model.pair_count, 0), label=model.pair_label),
-        Variables("miss", size, square=arithmetic.full(size, 1), unit=unit, label=names.__getitem__),
+        Variables(
+            "x", model.pair_count, arithmetic.full(model.pair_count, 0), label=model.pair_label
+        ),
+        Variables(
+            "miss", size, square=arithmetic.full(size, 1), unit=unit, label=names.__getitem__
+        ),
     ]
     terms = {"x": model.features.T, "miss": Sparse.identity(size, arithmetic)}
     rows = [

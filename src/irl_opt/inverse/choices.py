@@ -8,8 +8,16 @@ from functools import cached_property
 import numpy as np
 
 from irl_opt.core.errors import InputError, listing
-from irl_opt.core.numbers import FLOAT, Arithmetic, Array, BoolArray, FloatArray, IntArray, Numbers
-from irl_opt.core.numbers import as_floats
+from irl_opt.core.numbers import (
+    FLOAT,
+    Arithmetic,
+    Array,
+    BoolArray,
+    FloatArray,
+    IntArray,
+    Numbers,
+    as_floats,
+)
 from irl_opt.core.sparse import Sparse, offsets_of, owners_of, positions_in
 from irl_opt.instance.instance import Expert, Instance
 from irl_opt.mdp import graph

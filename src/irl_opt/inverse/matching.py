@@ -15,7 +15,7 @@ import numpy as np
 from irl_opt.core.numbers import FloatArray
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
-from irl_opt.maxmin.polytope import Nearest, PolicyPolytope
+from irl_opt.maxmin.nearest import Nearest, PolicyPolytope
 from irl_opt.planning.mixture import Mixture
 from irl_opt.planning.planner import Plan, Planner
 
@@ -132,10 +132,19 @@ def match_features(
     mixed = [(share, plan) for share, plan in found.nearest.mixture if not plan.ray]
     shares = np.array([share for share, _ in mixed])
     points = np.array([plan.feature_expectations for _, plan in mixed])
-    result = found.result(features, shares @ points, expert_mu)
-    result.agent = Mixture(shares, tuple(plan.policy for _, plan in mixed), points)
-    if not any(plan.standard_errors is not None for _, plan in mixed):
+    agent = Mixture(shares, tuple(plan.policy for _, plan in mixed), points)
+    # The mixture was chosen to fit its estimates, so only fresh episodes judge it fairly.
+    fresh = planner.evaluate(agent) if hasattr(planner, "evaluate") else None
+    reached = shares @ points if fresh is None else fresh.feature_expectations
+    result = found.result(features, reached, expert_mu)
+    result.agent = agent
+    if all(plan.standard_errors is None for _, plan in mixed):
         judge(result, run, size)
+    else:
+        result.lower_bound = result.upper_bound = None
+    if fresh is not None and fresh.standard_errors is not None:
+        errors = dict(zip(features, fresh.standard_errors.tolist(), strict=True))
+        result.details["feature_standard_errors"] = errors
     return result
 
 

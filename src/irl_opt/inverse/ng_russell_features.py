@@ -7,7 +7,7 @@ action a in state s is then w.gap, with gap = (P_E(s) - P_a(s)) Phi. Features of
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -36,8 +36,7 @@ def solve_features(instance: Instance, run: Run) -> Result:
     if fit.weights is None:
         return result
     run.record(result.lower_bound, result.upper_bound)
-    result.details["margins"] = soft.group_count
-    result.notes += _notes(soft, fit.weights)
+    _describe_margins(result, soft, fit.weights)
     note_unobserved(result, experts, "It is taken to act at random there")
     adopt_best_policy(result, world, fit.weights, run, experts)
     return result
@@ -114,16 +113,18 @@ def _dense(matrix: Sparse) -> Array:
     return sum_by(cells, matrix.values, height * width).reshape(height, width)
 
 
-def _notes(soft: SoftMargins, weights: FloatArray) -> Iterator[str]:
+def _describe_margins(result: Result, soft: SoftMargins, weights: FloatArray) -> None:
     margins = soft.margins(weights)
     noise = 1e-8 * soft.allowed.size_of(np.abs(soft.gaps).max(axis=0, initial=0))
+    beaten = int(np.sum(margins < -noise))
+    result.details |= {"margins": len(margins), "negative_margins": beaten}
     if not np.any(margins > noise):
-        yield (
+        result.notes.append(
             "The weights explain nothing: they prefer the expert's action in no sampled state. "
             "Add features that tell its actions from the others, or lower violation_penalty."
         )
-    elif beaten := int(np.sum(margins < -noise)):
-        yield (
+    elif beaten:
+        result.notes.append(
             f"{beaten:,} of the {len(margins):,} margins are negative: a rival action beats the "
             "expert's there. More features, or a higher violation_penalty, may lower that."
         )

@@ -122,11 +122,21 @@ class RewardLP:
         ]
         if (states := np.flatnonzero(expert.uncertain)).size:
             pairs = np.flatnonzero(expert.uncertain[model.pair_state])
-            bellman, paid = model.bellman.take_rows(pairs), reward.take_rows(model.pair_state[pairs])
-            terms = {values: bellman, upside: _columns(bellman, states), "gain": -paid, "loss": paid}
+            bellman, paid = (
+                model.bellman.take_rows(pairs),
+                reward.take_rows(model.pair_state[pairs]),
+            )
+            terms = {
+                values: bellman,
+                upside: _columns(bellman, states),
+                "gain": -paid,
+                "loss": paid,
+            }
             beaten[upside] = _columns(_negative_part(differences), states)
             lower = full(len(states), 0)
-            variables.append(Variables(upside, len(states), lower, unit=unit, label=by_state(states)))
+            variables.append(
+                Variables(upside, len(states), lower, unit=unit, label=by_state(states))
+            )
             rows.append(block("ceiling", terms, False, by_pair(pairs)))
         return variables, [*rows, block("rivals", beaten, False, by_pair(rivals))]
 

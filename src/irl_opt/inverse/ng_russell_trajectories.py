@@ -83,7 +83,9 @@ class Contest:
         """Solve the LP and plan for its weights, ruling out each loop that they make gain."""
         while True:
             # The LP is tiny, and even a stopped run needs its answer.
-            fit = fit_margins(self.soft, Run(backend=self.run.backend, tolerance=self.run.tolerance))
+            fit = fit_margins(
+                self.soft, Run(backend=self.run.backend, tolerance=self.run.tolerance)
+            )
             if fit.weights is None:
                 return fit
             self.responses = [planner.plan(fit.weights) for planner, _ in self.experts]
@@ -120,7 +122,10 @@ class Contest:
 
     def _nothing_new(self) -> bool:
         return all(
-            any(n == expert and np.array_equal(mu, plan.feature_expectations) for n, mu in self.tried)
+            any(
+                n == expert and np.array_equal(mu, plan.feature_expectations)
+                for n, mu in self.tried
+            )
             for expert, plan in enumerate(self.responses)
         )
 

@@ -10,7 +10,6 @@ so far takes its place, which suits features in any units and discount 1.
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -43,7 +42,7 @@ class Mwal:
                 pushes += plan.feature_expectations / np.abs(plan.feature_expectations).max()
             else:
                 gain, key = plan.feature_expectations - game.baseline, _key(plan)
-                plans.setdefault(key, replace(plan, values=None, visits=None))
+                plans.setdefault(key, game.slimmed(plan))
                 uses[key], played = uses.get(key, 0) + 1, played + 1
                 gains, widest = gains + gain, max(widest, float(np.abs(gain).max()))
                 summed_weights += weights
