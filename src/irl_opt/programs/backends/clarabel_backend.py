@@ -1,0 +1,75 @@
+"""Clarabel's interior-point method, called directly. Each solve starts afresh."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import clarabel
+import numpy as np
+import scipy.sparse as sp
+
+from irl_opt.core.errors import SolverError
+from irl_opt.core.run import Run
+from irl_opt.core.sparse import Sparse
+from irl_opt.programs.backends import Answer, Flat
+from irl_opt.programs.program import Outcome
+
+_OUTCOMES = {
+    "Solved": Outcome.SOLVED,
+    "AlmostSolved": Outcome.SOLVED,
+    "PrimalInfeasible": Outcome.INFEASIBLE,
+    "AlmostPrimalInfeasible": Outcome.INFEASIBLE,
+    "DualInfeasible": None,
+    "AlmostDualInfeasible": None,
+    "MaxTime": Outcome.STOPPED,
+    "CallbackTerminated": Outcome.STOPPED,
+}
+
+
+def other_solvers() -> list[str]:
+    return []
+
+
+def can_solve(solver: str, quadratic: bool) -> bool:
+    return not solver
+
+
+class Connection:
+    def __init__(self, solver: str) -> None:
+        pass
+
+    def solve(self, flat: Flat, run: Run) -> Answer:
+        size, count = len(flat.cost), len(flat.row_lower)
+        # Clarabel takes Ax + s = b, with s = 0 in the first rows and s >= 0 in the others.
+        matrix = Sparse.stack([*flat.chunks, Sparse.identity(size)]).to_scipy()
+        lower = np.concatenate([flat.row_lower, flat.lower])
+        upper = np.concatenate([flat.row_upper, flat.upper])
+        equal = lower == upper
+        groups = equal, np.isfinite(upper) & ~equal, np.isfinite(lower) & ~equal
+        rows = np.concatenate([np.flatnonzero(group) for group in groups])
+        signs = np.repeat([1.0, 1.0, -1.0], [group.sum() for group in groups])
+        equations = int(equal.sum())
+        solver = clarabel.DefaultSolver(
+            sp.csc_matrix(sp.diags_array(np.zeros(size) if flat.square is None else 2 * flat.square)),
+            flat.cost,
+            sp.csc_matrix(sp.diags_array(signs) @ matrix[rows]),
+            np.where(signs > 0, upper[rows], -lower[rows]),
+            [clarabel.ZeroConeT(equations), clarabel.NonnegativeConeT(len(rows) - equations)],
+            _settings(),
+        )
+        solver.set_termination_callback(lambda _: run.stopped is not None)
+        answer = solver.solve()
+        if (status := str(answer.status)) not in _OUTCOMES:
+            raise SolverError(f"Clarabel failed ({status}); try the back end highs")
+        if _OUTCOMES[status] is not Outcome.SOLVED:
+            return Answer(_OUTCOMES[status])
+        duals = np.zeros(count + size)
+        np.subtract.at(duals, rows, signs * answer.z)
+        return Answer(Outcome.SOLVED, np.array(answer.x), duals[:count])
+
+
+def _settings() -> Any:
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.direct_solve_method, settings.max_threads = False, "faer", 1
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-11
+    return settings
