@@ -20,6 +20,7 @@ from irl_opt.planning.simulator import FeatureFunction, Simulator, standard_erro
 
 _ELITE_SHARE = 1 / 8
 _RETRIALS = 4  # the best quarter runs this many times more episodes, to weed out the lucky
+_FINALISTS = 3
 _PATIENCE = 4  # generations without a gain that end a search
 _ARCHIVE_SIZE = 50_000
 
@@ -169,7 +170,11 @@ class SimulatorPlanner(Simulator):
                 record, idle = weights @ earned, 0
             if idle == _PATIENCE:
                 break
-        return np.vstack([mean, np.mean(means[-3:], axis=0), leaders[:2]])
+        # Ranking by a few episodes overlooks rare failures, so late means drift to a cliff's edge.
+        # A longer trial, of earlier means too, finds the policies that keep back from it.
+        candidates = np.vstack([means[-elite:], leaders[: elite // 2]])
+        returns = self._try(candidates, max(self.episodes // 4, 2)).mean(axis=1) @ weights
+        return candidates[np.argsort(-returns, kind="stable")[:_FINALISTS]]
 
     def _select(
         self, population: FloatArray, weights: FloatArray, elite: int

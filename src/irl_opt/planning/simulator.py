@@ -63,7 +63,9 @@ class Simulator:
         self._feature_function: FeatureFunction = features
         # Acting at random shows the features' names and the observations' scale, and meets a
         # faulty feature function before any long work has been done.
-        self.sample: Steps = self._run(self.actions.at_random(self.random), self.seeds(_SAMPLE_EPISODES))
+        self.sample: Steps = self._run(
+            self.actions.at_random(self.random), self.seeds(_SAMPLE_EPISODES)
+        )
         self.features: tuple[str, ...] = tuple(self._named_features(self.sample))
         self.features_of(self.sample)
 
