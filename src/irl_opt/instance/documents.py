@@ -7,6 +7,7 @@ import json
 import re
 import tomllib
 from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -41,18 +42,23 @@ def read_document(path: Path) -> Any:
         raise InputError(
             f"{path}: this is not valid {language}: {error}; correct it there"
         ) from None
-    level = [content]
-    for _ in range(limits.NESTING):
-        level = [
-            child
-            for parent in level
-            if isinstance(parent, dict | list)
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if type(child) in (dict, list)
-        ]
-    if level:
+    if _is_too_deep(content):
         raise InputError(too_deep)
     return content
+
+
+def _is_too_deep(content: Any) -> bool:
+    level = [content]
+    for _ in range(limits.NESTING + 1):
+        if not {dict, list} & set(map(type, level)):
+            return False
+        parts = (
+            part.values() if type(part) is dict else part
+            for part in level
+            if type(part) in (dict, list)
+        )
+        level = list(chain.from_iterable(parts))
+    return True
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
