@@ -20,8 +20,8 @@ def run(bench):
 def tables(bench, random):
     table = Table(
         "Reading tables",
-        "`irl_opt.build` or `load` on a random MDP with 2 actions and 4 successors, with every check "
-        "made; best of 3. Trajectories are timed on a ready MDP.",
+        "`irl_opt.build` or `load` on a random MDP with 2 actions and 4 successors, with every "
+        "check made; best of 3. Trajectories are timed on a ready MDP.",
         ["Table", "Rows", "Seconds", "Rows a second"],
     )
     slow = []
@@ -85,8 +85,8 @@ def _table_cases(folder, random, size):
 def maps_and_arrays(bench, random):
     table = Table(
         "Building from maps and arrays",
-        "Maps have three terrains, a tenth of walls and slip 0.1. Arrays are sparse, with 2 actions, "
-        "4 successors and 4 features. Best of 3.",
+        "Maps have three terrains, a tenth of walls and slip 0.1. Arrays are sparse, with 2 "
+        "actions, 4 successors and 4 features. Best of 3.",
         ["Source", "States", "Transitions", "Seconds"],
     )
     for side in (10,) if bench.quick else (100, 316, 1000):

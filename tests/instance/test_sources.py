@@ -207,3 +207,10 @@ def test_a_policy_is_saved_read_back_and_run(tmp_path):
     assert seen.finished.all()
     assert returns.sum() == sum(log["reward"])
     assert abs(returns.mean() - result.value) < 4 * returns.std() / math.sqrt(200)
+
+
+def test_an_edge_file_with_capital_headers(tmp_path):
+    (tmp_path / "e.csv").write_text("Source;Target;KM;Road\na;b;1,5;tar\n")
+    network = {"edges": tmp_path / "e.csv", "attributes": ["road"], "scale_by": "km"}
+    mdp = world(discount=1, start="a", goal="b", network=network)
+    assert exactly(mdp)["a", "b"] == {"b": 1, ("feature", "road=tar"): Fraction(3, 2)}

@@ -6,6 +6,7 @@ INSTANCE_BYTES = 200_000_000
 DATA_BYTES = 1_000_000_000
 NESTING = 32
 COLUMNS = 10_000
+CELLS = 500_000_000  # rows times columns, of inline rows
 HORIZON = 1_000_000
 STATES = 20_000_000  # times the horizon, if there is one
 TRANSITIONS = 200_000_000  # likewise

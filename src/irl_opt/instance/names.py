@@ -82,5 +82,8 @@ class Numbered(Sequence[str]):
             return list(Numbered(*(axis[position] for axis in self._coordinates)))
         return self._spell(*[axis.item(position) for axis in self._coordinates])
 
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name[:1].isdigit() and name in iter(self)
+
     def __iter__(self) -> Any:
         return map(self._spell, *(axis.tolist() for axis in self._coordinates))

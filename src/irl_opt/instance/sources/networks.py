@@ -80,6 +80,12 @@ def _edges(
         return settings.model_copy(update=update), table, first_through
     if hasattr(settings.edges, "is_directed"):
         settings = _from_networkx(settings, key)
+    # The headers' case yields to these, as it does to the names of features.
+    context.features += [
+        *(settings.attributes or ()),
+        *settings.categories,
+        settings.scale_by or "",
+    ]
     return settings, read_table(settings.edges, f"{key}.edges", EDGES, context), 0
 
 

@@ -25,7 +25,7 @@ _LINK = [
     "toll",
     "link_type",
 ]
-_METADATA = re.compile(r"^<([A-Z ]+)>[ \t]*(\d{1,12})", re.MULTILINE)
+_METADATA = re.compile(r"<([A-Z ]+)>[ \t]*(\d{1,12})")
 
 
 def read_links(path: Path, key: str) -> tuple[Table, int]:

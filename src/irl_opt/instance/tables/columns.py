@@ -95,6 +95,17 @@ def column_of(values: Any) -> Column:
     return Collector().add(list(map(str if plain else _text, values))).finish()
 
 
+def column_with_gaps(given: dict[int, Any], size: int) -> Column:
+    """From the cells of some rows, by their positions. The other rows are empty."""
+    column = column_of(list(given.values()))
+    if len(given) == size:
+        return column
+    cells = as_cells(column)
+    codes = np.full(size, len(cells.labels), np.int32)
+    codes[list(given)] = cells.codes
+    return Cells([*cells.labels, ""], codes)
+
+
 def as_cells(column: Column) -> Cells:
     if isinstance(column, Cells):
         return column

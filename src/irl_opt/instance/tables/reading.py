@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from irl_opt.core.errors import InputError, listing, unknown
 from irl_opt.instance import limits
 from irl_opt.instance.names import folded, index_of, name_of
 from irl_opt.instance.schema import Range, Selection
-from irl_opt.instance.tables.columns import column_of
+from irl_opt.instance.tables.columns import Column, column_of, column_with_gaps
 from irl_opt.instance.tables.delimited import parse_csv
 from irl_opt.instance.tables.table import Table
 from irl_opt.instance.text import read_text
@@ -104,10 +105,7 @@ def _in_memory(source: Any, key: str, shape: Shape) -> Table:
             if not isinstance(row, dict):
                 example = ", ".join(f"{name} = ..." for name in shape.required)
                 raise InputError(f"{key}, row {number}: write each row as {{ {example} }}")
-        names = dict.fromkeys(chain.from_iterable(source)) or shape.required
-        if len(names) > limits.COLUMNS:
-            raise InputError(f"{key}: {len(names):,} columns pass the limit of {limits.COLUMNS:,}")
-        source = {name: [row.get(name) for row in source] for name in names}
+        named = _by_column(source, key) if source else dict.fromkeys(shape.required, column_of([]))
     elif not hasattr(source, "items") or not all(
         isinstance(cells, list | tuple | range) or getattr(cells, "ndim", 0) > 0
         for _, cells in source.items()
@@ -116,14 +114,33 @@ def _in_memory(source: Any, key: str, shape: Shape) -> Table:
             f'{key}: give a list of rows, the path of a CSV file, or {{ file = "...", '
             "columns = { ... } }"
         )
-    columns = {name_of(name): column_of(cells) for name, cells in source.items()}
-    if len(columns) < len(list(source.keys())):
+    else:
+        named = {name: column_of(cells) for name, cells in source.items()}
+    columns = {name_of(name): column for name, column in named.items()}
+    if len(columns) < len(getattr(source, "columns", named)):
         raise InputError(f"{key}: two columns have the same name; rename or remove one")
     lengths = {len(column) for column in columns.values()}
     if len(lengths) > 1:
         sizes = listing(f"{name} has {len(column):,}" for name, column in columns.items())
         raise InputError(f"{key}: the columns must have the same number of rows, but {sizes}")
     return Table(key, columns, np.arange(1, max(lengths, default=0) + 1))
+
+
+def _by_column(rows: Sequence[dict[Any, Any]], key: str) -> dict[Any, Column]:
+    names = dict.fromkeys(chain.from_iterable(rows))
+    if len(names) > limits.COLUMNS or len(names) * len(rows) > limits.CELLS:
+        raise InputError(
+            f"{key}: {len(rows):,} rows of {len(names):,} columns pass the limit of "
+            f"{limits.COLUMNS:,} columns or {limits.CELLS:,} cells; give sparse arrays instead"
+        )
+    if sum(map(len, rows)) == len(names) * len(rows):
+        return {name: column_of(list(map(itemgetter(name), rows))) for name in names}
+    # Rows of indicators each name one feature of many, so only the cells given are visited.
+    given: dict[Any, dict[int, Any]] = {name: {} for name in names}
+    for number, row in enumerate(rows):
+        for name, cell in row.items():
+            given[name][number] = cell
+    return {name: column_with_gaps(cells, len(rows)) for name, cells in given.items()}
 
 
 def _header(table: Table, name: str) -> str | None:
