@@ -50,7 +50,7 @@ class Choices:
     def policy(self) -> Array:
         """Even among the pairs taken or, in an unobserved state, among all."""
         used = self.taken | ~self.observed[self.model.pair_state]
-        return self.model.normalise(self.model.arithmetic.array(Numbers(used * 1.0)))
+        return self.model.normalise(self.model.arithmetic.array(Numbers.of(used)))
 
     @cached_property
     def moves(self) -> Sparse:
@@ -168,7 +168,7 @@ def _without_endless(taken: BoolArray, model: Model, place: str) -> BoolArray:
     endless = model.never_ending(taken | ~observed[model.pair_state]) & observed
     if (met := np.flatnonzero(endless & model.reached_by(taken))).size:
         raise InputError(
-            f"{place} never ends once in state {listing(map(model.state_label, met), 3)}, which "
+            f"{place} never ends once in state {listing(map(model.state_label, met.tolist()), 3)}, which "
             "discount 1 does not allow; give the MDP a horizon or a lower discount"
         )
     return taken & ~endless[model.pair_state]

@@ -66,53 +66,58 @@ def match(
     if first.standard_errors is not None:
         rounds = rounds or _SAMPLED_ROUNDS
     within = max(stop_distance, _SAFETY * run.allowed_gap(0, step_size))
+    # Wolfe's method restarts warm, and so takes the place of HiGHS unless a back end is named.
+    on_back_end = None if run.backend == "highs" else run
     if run.method == "projection":
         steps = _projections(polytope, target, within)
     else:
-        steps = polytope.approach(target, within, None if run.backend == "highs" else run)
+        steps = ((step, step.distance) for step in polytope.approach(target, within, on_back_end))
 
     lower, response, status = 0.0, None, Status.STALLED
-    for _, step in zip(run.rounds(rounds or ROUNDS), steps, strict=False):
+    for _, (step, margin) in zip(run.rounds(rounds or ROUNDS), steps, strict=False):
         proven = step.lower_bound or 0.0
         if step.response is not None and not step.response.ray and proven >= lower:
             lower, weights, response = proven, step.direction, step.response
-        run.record(lower, step.distance, error=step.distance)
-        if step.distance - lower <= _SAFETY * run.allowed_gap(step.distance, step_size):
+        run.record(lower, step.distance, error=margin)
+        gap = step.distance - lower
+        if step.distance <= within or gap <= _SAFETY * run.allowed_gap(step.distance, step_size):
             break
     else:
         limited = len(run.history) >= (rounds or ROUNDS)
         status = run.stopped or (Status.ITERATION_LIMIT if limited else status)
-    nearest = polytope.project(target, None if run.backend == "highs" or run.stopped else run)
+    nearest = polytope.project(target, None if run.stopped else on_back_end)
     unprovable = first.upper_bound is None and not first.ray
     if nearest.distance <= stop_distance or (unprovable and not run.stopped):
         status = Status.APPROXIMATE
     return Match(nearest, weights, lower, response, status, len(polytope.plans))
 
 
-def _projections(polytope: PolicyPolytope, target: FloatArray, within: float) -> Iterator[Nearest]:
-    """The projection method. Each step's distance is the paper's t = |mu_E - b|.
+def _projections(
+    polytope: PolicyPolytope, target: FloatArray, within: float
+) -> Iterator[tuple[Nearest, float]]:
+    """The projection method: each round's nearest mixture, and the paper's t = |mu_E - b|.
 
-    It crawls once it has met every policy that it needs. So when a round brings no new policy, b
-    moves to the final mixture at once.
+    It crawls once it has met the policies that it needs. So after a round that brings no new
+    policy, b moves to the nearest mixture at once.
     """
-    point, known = polytope.project(target).point, len(polytope.plans)
+    point, stale = target, True
     while True:
-        distance = float(np.linalg.norm(target - point))
-        if distance <= within:
-            yield Nearest(point, [], distance, 0 * target, lower_bound=0.0)
+        nearest, known = polytope.project(target), len(polytope.plans)
+        if stale:
+            point, direction, margin = nearest.point, nearest.direction, nearest.distance
+        else:
+            margin = float(np.linalg.norm(target - point))
+            direction = (target - point) / (margin or 1)
+        if nearest.distance <= within:
+            yield nearest, margin
             return
-        direction = (target - point) / distance
         plan, lower = polytope.ask(direction), None
         if plan.upper_bound is not None and not plan.ray:
-            lower = min(max(float(direction @ target) - plan.upper_bound, 0.0), distance)
-        yield Nearest(point, [], distance, direction, plan, lower)
-        if len(polytope.plans) == known:
-            final = next(polytope.approach(target, within))
-            yield replace(final, mixture=[])
-            if len(polytope.plans) == known:
-                return
-            point, plan = final.point, polytope.plans[-1]
-        known = len(polytope.plans)
+            lower = min(max(float(direction @ target) - plan.upper_bound, 0.0), nearest.distance)
+        yield replace(nearest, direction=direction, response=plan, lower_bound=lower), margin
+        if stale and len(polytope.plans) == known:
+            return
+        stale = len(polytope.plans) == known
         along = plan.feature_expectations - (0 if plan.ray else point)
         share = float(along @ (target - point)) / (float(along @ along) or 1.0)
         point = point + along * np.clip(share, 0, np.inf if plan.ray else 1)

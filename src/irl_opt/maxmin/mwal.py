@@ -46,9 +46,8 @@ class Mwal:
                 uses[key], played = uses.get(key, 0) + 1, played + 1
                 gains, widest = gains + gain, max(widest, float(np.abs(gain).max()))
                 summed_weights += weights
-                if plan.upper_bound is not None:
-                    if (bound := plan.upper_bound - weights @ game.baseline) < upper:
-                        upper, lowest = bound, weights
+                if (bound := self._ceiling(plan, weights)) < upper:
+                    upper, lowest = bound, weights
             lower = float(gains.min()) / played if played else -math.inf
             game.run.record(lower, upper)
             if upper - lower <= game.target_gap(lower) < math.inf:
@@ -60,11 +59,14 @@ class Mwal:
         if not played:
             return Candidate.mixing(np.ones(1), [game.planner.plan(0 * weights)], weights)
         mean = summed_weights / played  # it is these weights that the paper's bound is about
-        bound = game.planner.plan(mean).upper_bound
-        if bound is not None and bound - mean @ game.baseline < upper:
+        if self._ceiling(game.planner.plan(mean), mean) < upper:
             lowest = mean
         shares = np.array(list(uses.values())) / played
         return Candidate.mixing(shares, list(plans.values()), lowest, status=Status.APPROXIMATE)
+
+    def _ceiling(self, plan: Plan, weights: FloatArray) -> float:
+        bound = plan.upper_bound
+        return math.inf if bound is None else bound - float(weights @ self._game.baseline)
 
 
 def _key(plan: Plan) -> bytes:

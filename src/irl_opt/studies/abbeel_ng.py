@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -42,21 +43,28 @@ def run(request: Request) -> Findings:
         first = _random_policy(model, rng)
         for method, found in curves.items():
             found.append(_distances(model, target, first, method))
-    rows: list[list[Cell]] = []
+    rows: list[Sequence[Cell]] = []
     for method, found in curves.items():
         for shown, published in zip(SHOWN, PUBLISHED[method], strict=True):
-            sample = np.array(found)[:, shown - 1]
+            sample, margins = np.array(found)[:, shown - 1].T
             error = float(sample.std(ddof=1) / np.sqrt(len(sample))) if len(sample) > 1 else None
             mean = float(sample.mean())
-            rows.append([method, shown, mean, error, published, mean / published])
-    columns = "method", "round", "distance", "standard error", "published", "ratio"
-    formats = dict.fromkeys(columns[2:5], ".4f") | {"ratio": ".2f"}
+            rows.append(
+                [method, shown, mean, error, published, mean / published, float(margins.mean())]
+            )
+    columns = "method", "round", "distance", "standard error", "published", "ratio", "t"
+    formats = dict.fromkeys([*columns[2:5], "t"], ".4f") | {"ratio": ".2f"}
     table = Table("Distance to the expert's features, times 1 - discount", columns, rows, formats)
     ratios = table.column("ratio")
     sentences = [f"Our means are {min(ratios):.2f} to {max(ratios):.2f} times the published ones."]
+    sentences.append(
+        "The distance is that of the nearest mixture of the policies so far, which is what a run "
+        "returns. For max-margin it equals the paper's t. The projection method's own t is larger, "
+        "and lies well above the published curve."
+    )
     if request.short:
         sentences.append("The short form has a smaller grid than the paper's, so they may differ.")
-    means = {method: np.mean(found, axis=0) for method, found in curves.items()}
+    means = {method: np.mean(found, axis=0)[:, 0] for method, found in curves.items()}
     title = f"Abbeel and Ng 2004: a {side} x {side} grid of 64 macrocells"
     return Findings(title, {"distances": table}, sentences, {"abbeel-ng": lambda: _draw(means)})
 
@@ -79,16 +87,18 @@ def sparse_weights(rng: np.random.Generator) -> FloatArray:
 
 def _random_policy(model: Model, rng: np.random.Generator) -> Plan:
     choice = model.first_pair[:-1] + rng.integers(len(ACTIONS), size=model.state_count)
-    policy = np.bincount(choice, minlength=model.pair_count) * 1.0
+    policy = np.bincount(choice, minlength=model.pair_count).astype(float)
     return Plan(choice, feature_expectations_of(model, policy))
 
 
 def _distances(model: Model, target: FloatArray, first: Plan, method: str) -> FloatArray:
-    """The paper's t in each round. A run that has matched the expert stays there."""
+    """Each round's distance, and its t. A run that has matched the expert stays there."""
     run = Run(method)
     match(TabularPlanner(model), target, run, ROUNDS, 0.0, 1.0, first)
-    distances = np.array([entry.error for entry in run.history]) * (1 - DISCOUNT)
-    return np.pad(distances, (0, ROUNDS - len(distances)), mode="edge")
+    distances = np.array([(entry.upper_bound, entry.error) for entry in run.history]) * (
+        1 - DISCOUNT
+    )
+    return np.pad(distances, ((0, ROUNDS - len(distances)), (0, 0)), mode="edge")
 
 
 def _draw(means: dict[str, FloatArray]) -> Figure:

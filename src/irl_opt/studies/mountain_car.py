@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,10 +30,10 @@ def run(request: Request) -> Findings:
     side, samples = (30, 500) if request.short else (120, 5000)
     positions = LEFT + (GOAL - LEFT) * (np.arange(side) + 0.5) / side
     parked = (positions >= PARKING[0]) & (positions <= PARKING[1])
-    rows: list[list[Cell]] = []
+    rows: list[Sequence[Cell]] = []
     curves = {}
     for task, published in TASKS.items():
-        truth = parked * 1.0 if task == "park" else -np.ones(side)
+        truth = parked.astype(float) if task == "park" else -np.ones(side)
         for seed in request.seeds:
             request.tell(f"{task}, seed {seed}")
             fitted, beaten, returns = _fit(task, positions, truth, samples, seed)
@@ -63,7 +64,7 @@ def car_moves(side: int, ending: bool) -> sp.csr_array:
     position += speed
     speed[(position <= LEFT) | (position >= GOAL)] = 0
 
-    def cell(across: FloatArray, up: FloatArray) -> Any:
+    def cell(across: Any, up: Any) -> Any:
         column, row = (np.clip((share * side).astype(int), 0, side - 1) for share in (across, up))
         return column * side + row
 

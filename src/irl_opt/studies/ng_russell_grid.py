@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,7 +26,7 @@ READINGS = ("ends", 0.9), ("ends", 0.99), ("loops", 0.9)
 
 
 def run(request: Request) -> Findings:
-    rows: list[list[Cell]] = []
+    rows: list[Sequence[Cell]] = []
     rewards: dict[str, FloatArray] = {"true": np.eye(SIDE**2)[GOAL]}
     thresholds = []
     for goal, discount in READINGS:

@@ -5,6 +5,7 @@ Policies are planned on cells, but valued only by running them in the continuous
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,7 +37,7 @@ class Square:
         self.side, self.runs = side, runs
         centres = (np.arange(side) + 0.5) / side
         self.basis = gaussians(centres, 0, 1, BUMPS)
-        self.truth = np.outer(centres > CORNER, centres > CORNER).ravel() * 1.0
+        self.truth = np.outer(centres > CORNER, centres > CORNER).ravel().astype(float)
         by_action = [sp.kron(_along(side, dx), _along(side, dy)) for dx, dy in MOVES]
         self.model = resolve(mdp_from_arrays(by_action, discount=DISCOUNT, layout="toolbox"))
         self._planner = TabularPlanner(self.model)
@@ -92,7 +93,7 @@ def run(request: Request) -> Findings:
             ]
         )
     means, optimum = np.mean(curves, axis=0), float(values.mean())
-    rows: list[list[Cell]] = [
+    rows: list[Sequence[Cell]] = [
         [shown, *means[shown - 1].tolist(), *_published(shown)]
         for shown in (1, 2, 5, 10, 15, 20, 30)
         if shown <= rounds
@@ -106,9 +107,9 @@ def run(request: Request) -> Findings:
     sentences = [
         f"The best policy is worth {optimum:.3f} on the cells, and {square.simulate(best)[1]:.3f} "
         f"over {STEPS} steps in the square; the paper shows about {PUBLISHED_VALUE}.",
-        f"After 15 rounds the learnt policy earns {value / optimum:.1%} of that. Its actions differ "
-        f"on {differ:.1%} of the square (published: {PUBLISHED_DIFFERENCE}), but lose more than "
-        f"0.01 on only {lose:.1%}: going up and going right are nearly tied over much of it.",
+        f"After 15 rounds the learnt policy earns {value / optimum:.2%} of that. Its actions "
+        f"differ on {differ:.1%} of the square (published: {PUBLISHED_DIFFERENCE}), but lose "
+        f"more than 0.01 on only {lose:.1%}: up and right are nearly tied over much of it.",
     ]
     reward = square.found[-1][0].reshape(side, side)
     drawings = {"unit-square": lambda: _draw(means[:, 2], optimum, reward)}

@@ -1,0 +1,35 @@
+"""An instance file as the symbols of Abbeel and Ng (2004), for the apprenticeship models.
+
+Only the reading is borrowed from irl_opt. Everything that is optimised is in the models.
+"""
+
+import argparse
+import json
+
+import numpy as np
+from maxmin_data import MDP
+
+import irl_opt
+from irl_opt.inverse.targets import expert_expectations, pooled
+from irl_opt.mdp.model import resolve
+
+
+def main(description: str, solver: str, apprentice) -> None:
+    """Run a model, which returns the feature expectations of its policies and their shares."""
+    parser = argparse.ArgumentParser(description=description.splitlines()[0])
+    parser.add_argument("file")
+    parser.add_argument("--solver", default=solver)
+    parser.add_argument("--epsilon", type=float, default=1e-4, help="stop once t is this small")
+    parser.add_argument("--rounds", type=int, default=200)
+    options = parser.parse_args()
+    try:
+        instance = irl_opt.with_problem(irl_opt.load(options.file), "apprenticeship")
+        model, mu_E = resolve(instance.world), pooled(expert_expectations(instance))
+    except irl_opt.InputError as error:
+        parser.error(str(error))
+    world = MDP(model.bellman.to_scipy(), model.features.to_scipy(), model.start, model)
+    mus, shares = apprentice(world, mu_E, options.epsilon, options.rounds, options.solver)
+
+    mu = shares @ np.array(mus)
+    answer = {"value": float(np.linalg.norm(mu_E - mu)), "feature_expectations": instance.named(mu)}
+    print(json.dumps(answer | {"policies": len(mus)}, indent=1))
