@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context
 
 import numpy as np
@@ -14,11 +13,12 @@ from irl_opt.core.sparse import Sparse
 from irl_opt.programs.program import Rows, Solution
 from irl_opt.rewards.reward_set import RewardSet
 from irl_opt.rewards.search import Multipliers, WeightSearch
+from irl_opt.rewards.variants import from_true_starts, loosened, only, own_epsilon, variant
 
 
 @dataclass(frozen=True, eq=False)
 class Conflict:
-    """Experts, constraints and bounds that clash, though without any one of the first two they fit."""
+    """Experts, constraints and bounds that clash. Without any one of the first two, they fit."""
 
     names: list[str]
     bounds: list[str]  # features
@@ -42,11 +42,11 @@ class Conflict:
 
 
 def find_conflict(rewards: RewardSet) -> Conflict:
-    names = [item.name for item in (*rewards.conditions, *rewards.stated)]
+    names = [c.name for c in rewards.conditions] + [row.name for row in rewards.stated]
     clashing = list(dict.fromkeys(names))
     for name in list(clashing):  # drop each in turn, and leave it out if the rest still clash
         rest = [other for other in clashing if other != name]
-        if not _is_consistent(_only(rewards, rest)):
+        if not _is_consistent(only(rewards, rest)):
             clashing = rest
 
     search = WeightSearch(rewards)
@@ -65,25 +65,52 @@ def smallest_epsilons(rewards: RewardSet) -> dict[str, dict[str, float]]:
 
     Relative epsilons are raised instead if all the experts have one and that is enough.
     """
-    conditions = [condition.original or condition for condition in rewards.conditions]
-    relaxed = replace(rewards, conditions=conditions)
+    rewards = from_true_starts(rewards)
+    conditions, unit = rewards.conditions, rewards.reward_unit()
     if not conditions:
         return {}
-    if all(c.factor != 1 for c in conditions) and (rise := _least_relative_rise(relaxed)):
+    if all_relative(rewards) and (rise := least_relative_rise(rewards)):
         return {c.name: {"relative_epsilon": abs(c.factor - 1) + rise} for c in conditions}
-    shares = np.concatenate([np.ones(len(conditions)), np.zeros(len(rewards.stated))])
-    unit = rewards.reward_unit()
-    solution = _least_violation(WeightSearch(relaxed), shares * unit)
-    if not solution.solved:
+    if (found := least_rise(rewards)) is None:
         return {}
-    rise, weights = solution.objective * unit, solution.values["w"]
+    rise, weights = found
     if rise <= 1e-9 * unit:  # the clash lies in states that the experts almost never reach
-        return {c.name: {"epsilon": float(c.epsilon) + 1e-9 * unit} for c in conditions}
+        return {c.name: {"epsilon": own_epsilon(c) + 1e-9 * unit} for c in conditions}
     return {
-        condition.name: {"epsilon": float(condition.epsilon + rise)}
+        condition.name: {"epsilon": own_epsilon(condition) + rise}
         for index, condition in enumerate(conditions)
-        if relaxed.cut_from(index, weights)
+        if rewards.cut_from(index, weights)
     }
+
+
+def all_relative(rewards: RewardSet) -> bool:
+    return all(condition.factor != 1 for condition in rewards.conditions)
+
+
+def least_rise(rewards: RewardSet) -> tuple[float, FloatArray] | None:
+    """The least that all epsilons must rise, and weights that then fit. None if none will do."""
+    shares = np.concatenate([np.ones(len(rewards.conditions)), np.zeros(len(rewards.stated))])
+    unit = rewards.reward_unit()
+    solution = _least_violation(WeightSearch(rewards), shares * unit)
+    return (solution.objective * unit, solution.values["w"]) if solution.solved else None
+
+
+def least_relative_rise(rewards: RewardSet) -> float | None:
+    """By bisection, because a relative epsilon multiplies the weights."""
+
+    def fits(rise: float) -> bool:
+        tried = loosened(rewards, rise, relative=True)
+        consistent = _is_consistent(tried)
+        rewards.cuts[:] = variant(tried, dict(enumerate(rewards.conditions))).cuts
+        return consistent
+
+    low, high = 0.0, min(1 - abs(c.factor - 1) for c in rewards.conditions) - 1e-6
+    if not fits(high):
+        return None
+    while high - low > 1e-7 * high + 1e-12:
+        middle = (low + high) / 2
+        low, high = (low, middle) if fits(middle) else (middle, high)
+    return float(high)
 
 
 def _least_violation(
@@ -100,30 +127,6 @@ def _least_violation(
     search.session.set_bounds("margin", 0.0, np.inf)
     search.session.set_costs(margin=1.0)
     return search.solve()
-
-
-def _least_relative_rise(rewards: RewardSet) -> float | None:
-    """By bisection, because a relative epsilon multiplies the weights."""
-
-    def fits(rise: float) -> bool:
-        conditions = [
-            replace(c, factor=c.factor + np.sign(c.factor - 1) * rise) for c in rewards.conditions
-        ]
-        return _is_consistent(replace(rewards, conditions=conditions))
-
-    low, high = 0.0, min(1 - abs(c.factor - 1) for c in rewards.conditions) - 1e-6
-    if not fits(high):
-        return None
-    while high - low > 1e-7 * high + 1e-12:
-        middle = (low + high) / 2
-        low, high = (low, middle) if fits(middle) else (middle, high)
-    return float(high)
-
-
-def _only(rewards: RewardSet, names: Collection[str]) -> RewardSet:
-    conditions = [condition for condition in rewards.conditions if condition.name in names]
-    stated = [row for row in rewards.stated if row.name in names]
-    return replace(rewards, conditions=conditions, stated=stated)
 
 
 def _is_consistent(rewards: RewardSet) -> bool:

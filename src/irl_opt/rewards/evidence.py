@@ -4,17 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
+from functools import cache
 
 import numpy as np
 
 from irl_opt.core.numbers import FLOAT, Arithmetic, Array
+from irl_opt.instance.claims import Claim, reward_range, stated_constraints, two_sided
 from irl_opt.instance.instance import Expert, Instance
-from irl_opt.mdp.model import Model
+from irl_opt.instance.testimony import testimony_of
+from irl_opt.mdp.routes import Trips
 from irl_opt.planning.linear import COMPILED_ENTRIES, feature_expectations_of
+from irl_opt.planning.planner import Planner
+from irl_opt.planning.routes import RoutePlanner, Router
 from irl_opt.planning.tabular import TabularPlanner
 from irl_opt.rewards.behaviour import Behaviour, behaviour_of
-from irl_opt.rewards.reward_set import Condition, RewardSet, Stated
+from irl_opt.rewards.reward_set import Condition, RewardSet
+from irl_opt.rewards.variants import Claimed
+
+__all__ = ["reward_range", "stated_constraints", "two_sided"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,18 +35,35 @@ def read_evidence(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Evidenc
     lower, upper = instance.box(arithmetic)
     # Once one MDP needs numba, the small ones may as well use it.
     compiled = any(len(mdp.next_state) > COMPILED_ENTRIES for mdp in instance.mdps.values())
+    router_of = cache(Router)
+
+    def planner_for(claim: Claim) -> Planner | None:
+        if arithmetic.exact:
+            return None
+        if isinstance(claim.journeys, Trips):
+            return RoutePlanner(claim.journeys, router_of(claim.journeys.network))
+        assert claim.model is not None
+        return TabularPlanner(claim.model, compiled=compiled)
+
+    def condition(claim: Claim) -> Condition:
+        original = condition(claim.original) if claim.original else None
+        return Claimed(**dict(vars(claim), planner=planner_for(claim), original=original))
+
     stated = stated_constraints(instance, arithmetic)
-    behaviours, conditions = [], []
+    evaluate = None if arithmetic.exact else feature_expectations_of
+    behaviours, conditions, notes = [], list[Condition](), list[str]()
     for index, expert in enumerate(instance.experts):
-        behaviour = behaviour_of(expert, instance, arithmetic, compiled=compiled)
-        behaviours.append(behaviour)
-        limits = expert.min_return, expert.max_return
-        rows = two_sided(f"the return of {expert.name}", behaviour.feature_expectations, *limits)
-        stated += [replace(row, expert=index) for row in rows]
-        conditions.append(_condition(expert, index, behaviour, (lower, upper), compiled))
+        shown = behaviour_of(expert, instance, arithmetic, compiled=compiled)
+        said = testimony_of(
+            instance, index, arithmetic, shown.feature_expectations, shown.policy, evaluate
+        )
+        behaviours.append(shown if _is_whole(expert, shown) else replace(shown, policy=None))
+        stated += said.stated
+        conditions += map(condition, said.claims)
+        notes += said.notes
     largest = np.max([mdp_largest_features(instance, name) for name in instance.mdps], axis=0)
     rewards = RewardSet(instance.features, lower, upper, largest, stated, conditions)
-    return Evidence(rewards, behaviours)
+    return Evidence(rewards, behaviours, notes)
 
 
 def mdp_largest_features(instance: Instance, name: str) -> Array:
@@ -51,62 +75,10 @@ def mdp_largest_features(instance: Instance, name: str) -> Array:
     return largest
 
 
-def stated_constraints(instance: Instance, arithmetic: Arithmetic = FLOAT) -> list[Stated]:
-    """The rows under `[weights]`."""
-    return [
-        row
-        for given in instance.weights.constraints
-        for row in two_sided(
-            given.name, instance.vector(given.terms, arithmetic), given.minimum, given.maximum
-        )
-    ]
-
-
-def two_sided(
-    name: str, coefficients: Array, minimum: Fraction | None, maximum: Fraction | None
-) -> list[Stated]:
-    number = Arithmetic(exact=coefficients.dtype == object).scalar
-    return [
-        Stated(name, coefficients * sign, number(bound * sign), equation=minimum == maximum)
-        for sign, bound in ((1, minimum), (-1, maximum))
-        if bound is not None
-    ]
-
-
-def reward_range(model: Model, lower: Array, upper: Array) -> tuple[Array, Array]:
-    """The least and the most that each pair can pay, for weights within the bounds."""
-    sizes = replace(model.features, values=np.abs(model.features.values))
-    middle, spread = model.features @ (upper + lower), sizes @ (upper - lower)
-    return (middle - spread) / 2, (middle + spread) / 2
-
-
-def optimality_factor(expert: Expert, model: Model, box: tuple[Array, Array]) -> Fraction:
-    """What the best return is multiplied by: 1 - eps for gains, 1 + eps for costs."""
-    if not expert.relative_epsilon:
-        return Fraction(1)
-    least, most = reward_range(model, *box)
-    rounding = 0 if model.arithmetic.exact else 1e-15 * np.abs(least)
-    only_costs = bool(np.all(most <= rounding))
-    return 1 + expert.relative_epsilon if only_costs else 1 - expert.relative_epsilon
-
-
-def _condition(
-    expert: Expert, index: int, behaviour: Behaviour, box: tuple[Array, Array], compiled: bool
-) -> Condition:
+def _is_whole(expert: Expert, behaviour: Behaviour) -> bool:
+    """Whether the policy can be run: an empirical one may lead to states that were never seen."""
     model, policy = behaviour.model, behaviour.policy
-    assert model is not None
-    arithmetic, factor = model.arithmetic, optimality_factor(expert, model, box)
-
-    def condition(model: Model, earned: Array) -> Condition:
-        planner = None if arithmetic.exact else TabularPlanner(model, compiled=compiled)
-        slack = arithmetic.scalar(expert.epsilon), arithmetic.scalar(factor)
-        return Condition(expert.name, index, earned, *slack, planner, model)
-
-    plain = condition(model, behaviour.feature_expectations)
-    if policy is None or expert.epsilon or factor != 1 or arithmetic.exact:
-        return plain
-    # With no regret, the expert is optimal from every state that it reaches, however rarely.
-    # Starting in all of them alike says the same, and no longer hides in the rounding error.
-    reached = model.reached_by(policy)
-    spread = replace(model, start=reached / reached.sum())
-    return replace(condition(spread, feature_expectations_of(spread, policy)), original=plain)
+    if expert.trajectories is None or model is None or policy is None:
+        return True
+    defined = np.logical_or.reduceat(policy != 0, model.first_pair[:-1])
+    return bool(expert.trajectories.finished.all() and defined[model.reached_by(policy)].all())

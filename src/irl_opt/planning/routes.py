@@ -1,0 +1,47 @@
+"""The planner for an expert with many journeys through a network: all their best routes at once."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from irl_opt.core.numbers import FLOAT, FloatArray
+from irl_opt.mdp.routes import Network, Routes, Trips
+from irl_opt.planning.planner import Plan
+
+_ROUNDING = 1e-13  # a gain below this share of the largest cost is a rounding error
+
+
+class Router:
+    """Routes every journey of a network, and keeps the last answer for all who ask for it."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._last: tuple[FloatArray, Routes, FloatArray] | None = None
+
+    def route(self, weights: FloatArray) -> tuple[Routes, FloatArray]:
+        """The best routes or a loop that gains, and the total features of each."""
+        if self._last is None or not np.array_equal(weights, self._last[0]):
+            features = self._network.features(FLOAT)
+            costs = -(features @ weights)
+            rounding = _ROUNDING * float(np.abs(costs).max())
+            costs[(costs < 0) & (costs >= -rounding)] = 0
+            routes = self._network.cheapest(costs, rounding)
+            self._last = weights.copy(), routes, routes.totals(features).to_scipy().toarray()
+        return self._last[1:]
+
+
+class RoutePlanner:
+    """A plan's policy is a list of edges for each journey or, for a ray, one list for the loop."""
+
+    def __init__(self, trips: Trips, router: Router) -> None:
+        self._router = router
+        self._places, self._shares = trips.network.places(trips), trips.counts / trips.total
+
+    def plan(self, weights: FloatArray, good_enough: float | None = None) -> Plan:
+        routes, totals = self._router.route(weights)
+        if routes.loop:
+            return Plan([routes.edges.tolist()], totals[0] / len(routes.edges), ray=True)
+        offsets = routes.offsets
+        policy = [routes.edges[offsets[at] : offsets[at + 1]].tolist() for at in self._places]
+        expectations = self._shares @ totals[self._places]
+        return Plan(policy, expectations, float(expectations @ weights))
