@@ -1,4 +1,4 @@
-"""A damaged instance gives a result or an InputError, and nothing else."""
+"""A damaged instance gives a result or a deliberate error, and nothing else."""
 
 import contextlib
 import copy
@@ -175,7 +175,7 @@ def test_damaged_content(tmp_path, name, draws):
         path = draws.draw(st.sampled_from(list(places(content))))
         damage(content, path, draws.draw(st.sampled_from([REMOVED, *JUNK])))
     (tmp_path / "i.json").write_text(json.dumps(content))
-    with contextlib.suppress(irl_opt.InputError):
+    with contextlib.suppress(irl_opt.IrlOptError):
         result = irl_opt.solve(irl_opt.load(tmp_path / "i.json"))
         json.dumps(result.to_dict(), allow_nan=False)
 
