@@ -1,0 +1,139 @@
+"""Kind `cloning`: do what the experts did, as often as they did it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from irl_opt.core.errors import listing
+from irl_opt.core.numbers import FLOAT, FloatArray, IntArray, Numbers
+from irl_opt.core.result import Result, Status
+from irl_opt.core.run import Run
+from irl_opt.instance.instance import Expert, Instance
+from irl_opt.inverse.fitting.objective import Point
+from irl_opt.inverse.fitting.quasi_newton import ROUNDS, quasi_newton
+from irl_opt.inverse.fitting.region import Region
+from irl_opt.inverse.imitation import add_policy, check_actions_known, choices_made
+from irl_opt.mdp import graph
+from irl_opt.mdp.mdp import END, MDP, FeatureTable
+from irl_opt.mdp.model import feature_matrix, one_step_model
+from irl_opt.mdp.policy import Policy
+from irl_opt.planning.soft import log_shares
+from irl_opt.rewards.behaviour import behaviour_of
+
+_RIDGE = 0.1  # keeps the coefficients finite when the experts are deterministic
+_NAMED_ACTIONS = 32  # with more, names mean nothing from state to state, as on a road network
+
+
+def solve_cloning(instance: Instance, run: Run) -> Result:
+    check_actions_known(instance)
+    world, result = instance.world, Result(status=Status.OPTIMAL)
+    counts: dict[MDP, FloatArray] = {}
+    for expert in instance.experts:
+        counts[expert.mdp] = counts.get(expert.mdp, 0) + _counts(expert, instance)
+    own = counts.get(world, np.zeros((world.horizon or 1, world.pair_count)))
+
+    if run.method == "logistic" or world not in counts:
+        result.method, guess = "logistic", _logistic(world, counts, run, result)
+    else:
+        guess = np.zeros(world.pair_count)
+        if len(counts) > 1:
+            result.notes.append("Experts in other MDPs are left out; method logistic uses them.")
+    model = one_step_model(world)
+    if model.may_loop:  # never guess an action after which the episode may not end
+        guess = guess - 1e4 * ~graph.pairs_that_end(model.transitions, model.pair_state)
+    table = np.exp(log_shares(guess, world.first_pair)[1])
+    # Over the guess go the frequencies at any step, and over those the frequencies at each step.
+    for seen in own.sum(axis=0, keepdims=True), own:
+        totals = np.add.reduceat(seen, world.first_pair[:-1], axis=1)[:, world.pair_state]
+        table = np.where(totals > 0, seen / np.where(totals > 0, totals, 1), table)
+
+    add_policy(result, instance, Policy(world, Numbers(table.ravel())))
+    result.value = result.log_likelihood
+    _note_unobserved(result, world, own)
+    return result
+
+
+def _counts(expert: Expert, instance: Instance) -> FloatArray:
+    """Steps x pairs. A policy counts as one visit to each state in which it is given."""
+    mdp = expert.mdp
+    counts = np.zeros((mdp.horizon or 1, mdp.pair_count))
+    if expert.trajectories is not None:
+        np.add.at(counts, choices_made(expert.trajectories), 1)
+    elif expert.policy is not None:
+        counts += expert.policy.table
+    else:
+        best = behaviour_of(expert, instance)
+        assert best.model is not None and best.policy is not None
+        counts += Policy.from_model(best.model, best.policy).table
+    return counts * (mdp.pair_action != END)
+
+
+def _note_unobserved(result: Result, world: MDP, counts: FloatArray) -> None:
+    visits = np.add.reduceat(counts.sum(axis=0), world.first_pair[:-1])
+    unseen = np.flatnonzero((visits == 0) & ~world.terminal).tolist()
+    names = [world.states[state] for state in unseen]
+    result.details["unobserved_states"] = names
+    if names:
+        fallback = (
+            "the policy comes from a logistic model on the features."
+            if result.method == "logistic"
+            else "all actions are equally likely. Method logistic guesses them from the features."
+        )
+        result.notes.append(
+            f"No choice was observed in state {listing(names, 4)}, so there {fallback}"
+        )
+
+
+def _logistic(world: MDP, counts: dict[MDP, FloatArray], run: Run, result: Result) -> FloatArray:
+    """The score of each of the world's pairs, under a conditional logit fitted to the counts."""
+    actions = sorted({action for mdp in (world, *counts) for action in mdp.actions})
+    actions = actions if len(actions) <= _NAMED_ACTIONS else []
+    designs = {mdp: _design(mdp, actions) for mdp in dict.fromkeys([world, *counts])}
+    design = sp.vstack([designs[mdp] for mdp in counts], format="csr")
+    largest = abs(design).max(axis=0).toarray()
+    scale = sp.diags_array(1 / np.where(largest > 0, largest, 1))
+    sizes = np.concatenate([np.diff(mdp.first_pair) for mdp in counts])
+    taken = np.concatenate([table.sum(axis=0) for table in counts.values()])
+    logit = _Logit(design @ scale, np.append(0, np.cumsum(sizes)), taken)
+
+    start = np.zeros(len(largest))
+    fit = quasi_newton(logit, Region.everywhere(len(start)), run, (start, logit(start)), ROUNDS)
+    result.status = Status.OPTIMAL if fit.status.solved else fit.status
+    return designs[world] @ (scale @ fit.weights)
+
+
+def _design(mdp: MDP, actions: list[str]) -> sp.csr_array:
+    """A row for each pair: its features, its next state's and, by action, 1 and its own state's."""
+    model = one_step_model(replace(mdp, state_features=FeatureTable()))
+    by_state = feature_matrix(mdp, mdp.state_features, mdp.state_count, FLOAT).to_scipy()
+    here = sp.hstack([sp.csr_array(np.ones((mdp.state_count, 1))), by_state], format="csr")
+    blocks = [model.features.to_scipy(), model.transitions.to_scipy() @ by_state]
+    for action in actions:
+        chosen = mdp.pair_action == mdp.action_index.get(action, len(mdp.actions))
+        blocks.append(sp.diags_array(chosen * 1.0) @ here[mdp.pair_state])
+    return sp.hstack(blocks, format="csr")
+
+
+@dataclass(frozen=True, eq=False)
+class _Logit:
+    design: sp.csr_array
+    first_pair: IntArray
+    taken: FloatArray
+
+    def __call__(self, coefficients: FloatArray) -> Point:
+        logs = log_shares(self.design @ coefficients, self.first_pair)[1]
+        visits = np.add.reduceat(self.taken, self.first_pair[:-1]).repeat(np.diff(self.first_pair))
+        value = self.taken @ logs - 0.5 * _RIDGE * coefficients @ coefficients
+        gradient = (self.taken - visits * np.exp(logs)) @ self.design - _RIDGE * coefficients
+        return _LogitPoint(float(value), gradient)
+
+
+class _LogitPoint(Point):
+    def __init__(self, value: float, gradient: FloatArray) -> None:
+        self.value, self._gradient = value, gradient
+
+    def gradient(self) -> FloatArray:
+        return self._gradient

@@ -1,0 +1,138 @@
+"""The course of a MaxEnt fit: a start, Newton's method, and the report."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from irl_opt.core.errors import InputError
+from irl_opt.core.numbers import FloatArray
+from irl_opt.core.result import Result, Status
+from irl_opt.core.run import Run
+from irl_opt.instance.instance import Expert, Instance, Knowledge
+from irl_opt.inverse.fitting import quasi_newton
+from irl_opt.inverse.fitting.inference import contradiction
+from irl_opt.inverse.fitting.newton import Fit, Newton
+from irl_opt.inverse.fitting.objective import Objective, Point, Total, total
+from irl_opt.inverse.fitting.region import Region
+from irl_opt.inverse.fitting.spectrum import Spectrum
+from irl_opt.inverse.maxent.matching import ActingMatch, Matching
+from irl_opt.inverse.maxent.report import DIVERGENCE_CURE, report
+from irl_opt.inverse.maxent.start import find_start
+from irl_opt.inverse.maxent.statistics import add_statistics
+from irl_opt.inverse.maxent.terms import Terms
+from irl_opt.rewards.evidence import mdp_largest_features
+
+NEWTON_FEATURES = 500
+NEWTON_ENTRIES = 300_000_000  # choices times steps times features: the scores that are held
+
+
+def solve_maxent(instance: Instance, run: Run) -> Result:
+    if not instance.features:
+        raise InputError(f"{instance.source}: maxent fits weights on features; give the MDP some")
+    planning = not instance.experts
+    if planning:
+        instance = _as_planning(instance)
+    spread = np.max([mdp_largest_features(instance, name) for name in instance.mdps], axis=0)
+    region, terms = Region.of(instance, spread), Terms(instance)
+    if (centre := region.nearest(np.zeros(len(spread)))) is None:
+        return contradiction()
+    if (start := find_start(terms, region, centre, run)) is None:
+        return _diverged(instance, region, run)
+
+    obstacle = _obstacle_to_newton(instance)
+    if np.array_equal(region.lower, region.upper):
+        fit = Fit(Status.OPTIMAL, *start)
+    elif obstacle:
+        fit = _without_hessian(terms, region, run, start, obstacle)
+    else:
+        fit = Newton(terms, region, run, *start).fit(instance.problem.rounds)
+        fit = _match_with_policy(terms, region, run, fit)
+    result = report(terms, fit, region, run, planning)
+    if obstacle:
+        result.method = "l-bfgs"
+        result.notes.append(
+            f"With {obstacle}, no Hessian was formed. So there are no standard errors, and "
+            "nothing is known of which weights the data identify or, unless `ridge` or bounds "
+            "hold them, of whether they stay finite."
+        )
+    elif not planning:
+        add_statistics(result, instance, region, fit)
+    return result
+
+
+def _as_planning(instance: Instance) -> Instance:
+    """With no expert, the question is the soft-optimal policy for given weights."""
+    bounds = dict(instance.weights.bounds)
+    if (given := instance.problem.weights) is not None:
+        bounds = {name: (given.get(name, Fraction(0)),) * 2 for name in instance.features}
+    for name in instance.features:
+        low, high = bounds.get(name, (None, None))
+        if low is None or low != high:
+            raise InputError(
+                f"{instance.source}: maxent needs an expert to learn from; add [[experts]] or, for "
+                "the soft-optimal policy of known weights, give `weights` under [problem]"
+            )
+    # To match features of 0 is to minimise the soft value, which is then the result's value.
+    nobody = Expert(name="nobody", mdp=instance.world, feature_expectations={})
+    problem = instance.problem.model_copy(update={"ridge": Fraction(0)})
+    return replace(instance, experts=(nobody,), weights=Knowledge(bounds), problem=problem)
+
+
+def _obstacle_to_newton(instance: Instance) -> str | None:
+    width, mdps = len(instance.features), {expert.mdp for expert in instance.experts}
+    choices = sum(mdp.pair_count * (mdp.horizon or 1) for mdp in mdps)
+    if width > NEWTON_FEATURES or choices * width > NEWTON_ENTRIES:
+        return f"{width:,} features and {choices:,} choices"
+    return None
+
+
+def _without_hessian(
+    terms: Terms, region: Region, run: Run, start: tuple[FloatArray, Point], obstacle: str
+) -> Fit:
+    instance = terms.instance
+    if instance.weights.constraints:
+        raise InputError(
+            f"{instance.source}: with {obstacle}, maxent honours bounds but not "
+            f"weights.constraints; remove those, or use at most {NEWTON_FEATURES} features"
+        )
+    rounds = instance.problem.rounds or quasi_newton.ROUNDS
+    fit = quasi_newton.quasi_newton(terms, region, run, start, rounds)
+    finite = instance.problem.ridge > 0 or np.isfinite(region.upper - region.lower).all()
+    return replace(fit, status=Status.OPTIMAL) if fit.status.solved and finite else fit
+
+
+def _match_with_policy(terms: Terms, region: Region, run: Run, fit: Fit) -> Fit:
+    """Over paths with random moves, go on until the policy itself matches the experts' features."""
+    exact = [term for term in terms.by_expert if isinstance(term, Matching) and not term.episodes]
+    if run.stopped or not any(term.planner.choices.actions for term in exact):
+        return fit
+    weights = fit.weights
+    dual = total(exact, weights)
+    assert dual is not None
+    slope = dual.slope()
+    whitening = Spectrum.of(slope.curvature, region.basis, slope.floor, region.spread).whitening
+    others = [term for term in terms.by_expert if term not in exact]
+    parts: list[Objective] = [ActingMatch(exact, whitening), *others, terms.penalty]
+
+    def objective(weights: FloatArray) -> Total | None:
+        return total(parts, weights)
+
+    point = objective(weights)
+    assert point is not None
+    fit = Newton(objective, region, run, weights, point).fit(terms.instance.problem.rounds)
+    return replace(fit, point=terms(fit.weights) or fit.point)
+
+
+def _diverged(instance: Instance, region: Region, run: Run) -> Result:
+    if run.stopped:
+        return Result(status=run.stopped, notes=["No weights with finite values were found yet."])
+    pinned = np.array_equal(region.lower, region.upper)
+    note = (
+        f"The partition function diverges for {'these' if pinned else 'all allowed'} weights: "
+        "with discount 1, the number of ever longer paths grows faster than their rewards fall. "
+    )
+    weights = instance.named(region.lower) if pinned else None
+    return Result(status=Status.UNBOUNDED, weights=weights, notes=[note + DIVERGENCE_CURE])

@@ -1,0 +1,131 @@
+"""From an instance's experts to the terms of the objective."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from irl_opt.core.errors import InputError
+from irl_opt.core.numbers import FloatArray, IntArray
+from irl_opt.instance.instance import Expert, Instance
+from irl_opt.inverse.fitting.objective import Objective, Penalty, Point, Total, total
+from irl_opt.inverse.maxent.likelihood import Likelihood
+from irl_opt.inverse.maxent.matching import Matching
+from irl_opt.inverse.maxent.observations import (
+    choosing_rows,
+    observe,
+    observe_routes,
+    split_by_goal,
+)
+from irl_opt.mdp.mdp import MDP
+from irl_opt.mdp.model import one_step_model, restrict_to_ending
+from irl_opt.mdp.trajectories import Trajectories
+from irl_opt.planning.choices import choices_in, is_deterministic
+from irl_opt.planning.soft import SoftPlanner
+from irl_opt.planning.soft_routes import OutOfRangeError
+from irl_opt.rewards.behaviour import behaviour_of
+
+
+@dataclass(eq=False)
+class Terms:
+    """The objective. Experts who act in one MDP share its planner, and so each plan."""
+
+    instance: Instance
+    _planners: dict[MDP, SoftPlanner] = field(default_factory=dict)
+
+    def __call__(self, weights: FloatArray) -> Total | None:
+        return total([*self.by_expert, self.penalty], weights)
+
+    @cached_property
+    def by_expert(self) -> list[Objective]:
+        return [self._term(expert) for expert in self.instance.experts]
+
+    def penalty(self, weights: FloatArray) -> Point:
+        return Penalty(weights, float(self.instance.problem.ridge))
+
+    def planner(self, mdp: MDP, visited: IntArray | None = None) -> SoftPlanner:
+        if mdp not in self._planners:
+            seen = [
+                expert.trajectories.states
+                for expert in self.instance.experts
+                if expert.mdp is mdp and expert.trajectories is not None
+            ]
+            self._planners[mdp] = self._planner(mdp, np.concatenate(seen) if seen else visited)
+        return self._planners[mdp]
+
+    def planner_everywhere(self, mdp: MDP) -> SoftPlanner:
+        """One that keeps every state from which an end is certain, reached or not."""
+        ending = restrict_to_ending(one_step_model(mdp), keep_unreached=True)
+        return self._planner(mdp, ending.mdp_state)
+
+    def likelihood(self, trajectories: Trajectories) -> Objective:
+        if trajectories.goals is not None:
+            return Journeys(trajectories, self.likelihood)
+        planner = self.planner(trajectories.mdp, trajectories.states)
+        return Likelihood(planner, observe(trajectories, planner.choices))
+
+    def _matching(self, trajectories: Trajectories) -> Objective:
+        if trajectories.goals is not None:
+            return Journeys(trajectories, self._matching)
+        planner = self.planner(trajectories.mdp, trajectories.states)
+        return Matching.of_episodes(planner, trajectories)
+
+    def _planner(self, mdp: MDP, visited: IntArray | None) -> SoftPlanner:
+        paths = self.instance.problem.entropy == "paths"
+        return SoftPlanner(choices_in(mdp, paths=paths, visited=visited))
+
+    def _term(self, expert: Expert) -> Objective:
+        if (episodes := expert.trajectories) is None:
+            if expert.feature_expectations is not None:  # spares unrolling a horizon
+                target = self.instance.vector(expert.feature_expectations)
+            else:
+                target = behaviour_of(expert, self.instance).feature_expectations
+            planner = self.planner(expert.mdp)
+            return Matching(planner, target, planner.choices.start)
+        if not len(choosing_rows(episodes)):
+            raise InputError(
+                f"{self.instance.source}: the trajectories of {expert.name} show no choice; give "
+                "an `action` column, or episodes of more than one row"
+            )
+        matched = self.instance.problem.estimator == "features"
+        return self._matching(episodes) if matched else self.likelihood(episodes)
+
+
+@dataclass(eq=False)
+class Journeys:
+    """Episodes with goals of their own: all at once if the network allows, or goal by goal."""
+
+    trajectories: Trajectories
+    term_for: Callable[[Trajectories], Objective]  # for the episodes bound for one goal
+    _last: tuple[FloatArray, Point | None] | None = None
+
+    def __call__(self, weights: FloatArray) -> Point | None:
+        if self._last is None or not np.array_equal(weights, self._last[0]):
+            self._last = weights, self._evaluate(weights)
+        return self._last[1]
+
+    @cached_property
+    def pieces(self) -> list[Trajectories]:
+        return list(split_by_goal(self.trajectories))
+
+    def _evaluate(self, weights: FloatArray) -> Point | None:
+        if self._together is not None:
+            with suppress(OutOfRangeError):
+                return self._together(weights)
+        return total(self._apart, weights)
+
+    @cached_property
+    def _together(self) -> Likelihood | None:
+        """On such a network, to match the features is to maximise the likelihood."""
+        mdp = self.trajectories.mdp
+        linear = mdp.discount == 1 and mdp.horizon is None and is_deterministic(mdp)
+        routes = observe_routes(self.trajectories) if linear else None
+        return Likelihood(*routes) if routes else None
+
+    @cached_property
+    def _apart(self) -> list[Objective]:
+        return [self.term_for(piece) for piece in self.pieces if len(choosing_rows(piece))]

@@ -1,0 +1,231 @@
+"""What a soft planner chooses among, and how a randomised policy flows through it.
+
+Arrays have a leading axis of stages: one for each step of a horizon, or a single one if the
+policy is stationary. Values have one more with a horizon, for the state after the last choice.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from irl_opt.core.numbers import FLOAT, BoolArray, FloatArray, IntArray, as_floats
+from irl_opt.core.sparse import Sparse, offsets_of, positions_in
+from irl_opt.mdp.mdp import MDP
+from irl_opt.mdp.model import Model, feature_matrix, one_step_model, restrict_to_ending
+from irl_opt.planning.linear import Chain
+
+_CHUNK = 1 << 16  # entries multiplied at once, to stay in the cache
+_MANY_FEATURES, _FEW_STATES = 32, 3000  # here one factorisation beats a solve for each feature
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """A model whose pairs are the choices. It is stepped through `horizon` times, if set."""
+
+    model: Model
+    horizon: int | None = None
+    base: FloatArray | float = 0.0  # the part of each choice's reward that no weight multiplies
+    # Over paths: the choices among actions, and the action behind each choice here.
+    actions: Choices | None = None
+    action: IntArray | None = None
+
+    @property
+    def stages(self) -> int:
+        return self.horizon or 1
+
+    @property
+    def value_shape(self) -> tuple[int, int]:
+        return (self.horizon or 0) + 1, self.model.state_count
+
+    @cached_property
+    def start(self) -> FloatArray:
+        start = np.zeros(self.value_shape)
+        start[0] = self.model.start
+        return start
+
+    @cached_property
+    def moves(self) -> sp.csr_array:
+        """gP."""
+        return self.model.transitions.to_scipy() * self.model.discount
+
+    @cached_property
+    def arrivals(self) -> sp.csc_array:
+        return self.moves.T
+
+    @cached_property
+    def dense_features(self) -> FloatArray:
+        return self.model.features.to_scipy().toarray()
+
+    @cached_property
+    def terminal(self) -> BoolArray:
+        return self.model.mdp.terminal[self.model.mdp_state]
+
+    @cached_property
+    def counts(self) -> IntArray:
+        """The number of choices in each state."""
+        return np.diff(self.model.first_pair)
+
+    def average(self, policy: FloatArray, amounts: FloatArray) -> FloatArray:
+        """Each state's mean, under one stage's policy, of an amount or a row per choice."""
+        self._averaging.data = policy
+        return self._averaging @ amounts
+
+    def sources(self, taken: FloatArray) -> FloatArray:
+        """B'x: what must enter each state from outside for the choices to be taken so often."""
+        leaving = np.add.reduceat(taken, self.model.first_pair[:-1], axis=1)
+        sources = np.zeros(self.value_shape)
+        sources[: self.stages] = leaving
+        sources[-self.stages :] -= (self.arrivals @ taken.T).T
+        return sources
+
+    def by_action(self, amounts: FloatArray) -> FloatArray:
+        """Amounts per choice, added up for each action."""
+        if self.action is None:
+            return amounts
+        return np.add.reduceat(amounts, np.flatnonzero(np.diff(self.action, prepend=-1)), axis=1)
+
+    def chain(self, policy: FloatArray) -> Chain:
+        pattern, mixing = self._chain_pattern
+        model = self.model
+        factorise = model.features.width > _MANY_FEATURES and model.state_count <= _FEW_STATES
+        moves = replace(pattern, values=mixing @ policy)
+        return Chain(moves, model.discount, compiled=False if factorise else None)
+
+    @cached_property
+    def _averaging(self) -> sp.csr_array:
+        size = self.model.pair_count
+        return sp.csr_array((np.ones(size), np.arange(size, dtype=np.int32), self.model.first_pair))
+
+    @cached_property
+    def _chain_pattern(self) -> tuple[Sparse, sp.csr_array]:
+        """Every policy's chain has the same entries, and their values are linear in the policy."""
+        moves, size = self.model.transitions, self.model.state_count
+        pairs = moves.rows
+        keys = self.model.pair_state[pairs] * np.int64(size) + moves.columns
+        distinct, entry = np.unique(keys, return_inverse=True)
+        rows, columns = np.divmod(distinct, size)
+        pattern = Sparse.from_triplets(rows, columns, np.ones(len(rows)), (size, size))
+        shape = len(distinct), self.model.pair_count
+        return pattern, sp.csr_array((moves.values, (entry, pairs)), shape=shape)
+
+
+@dataclass(eq=False)
+class Flow:
+    """A policy (stages x choices) with the linear systems that it defines."""
+
+    choices: Choices
+    policy: FloatArray
+
+    @cached_property
+    def chain(self) -> Chain:
+        return self.choices.chain(self.policy[0])
+
+    def occupancy(self, sources: FloatArray) -> FloatArray:
+        """The discounted use of each choice by what enters at `sources`, which may be negative."""
+        choices = self.choices
+        if choices.horizon is None:
+            return self.policy * self.chain.visits(sources[0]).repeat(choices.counts)
+        occupancy, arriving = np.empty_like(self.policy), 0.0
+        for stage, taken in enumerate(occupancy):
+            visits = sources[stage] + arriving
+            np.multiply(self.policy[stage], visits.repeat(choices.counts), out=taken)
+            arriving = choices.arrivals @ taken
+        return occupancy
+
+    def feature_totals(self, occupancy: FloatArray, sources: FloatArray) -> FloatArray:
+        """F'x, with what the terminal states pay at the horizon."""
+        choices, totals = self.choices, occupancy.sum(axis=0)
+        if choices.horizon is not None:
+            last = sources[-1] + choices.arrivals @ occupancy[-1]
+            totals[choices.model.first_pair[:-1]] += last * choices.terminal
+        return choices.model.features.weigh_rows(totals)
+
+    @cached_property
+    def derivatives(self) -> tuple[FloatArray, FloatArray]:
+        """J, the features expected from each state on, and the advantages A = F + gPJ - J.
+
+        For a soft-optimal policy these are dV/dw and d(log policy)/dw.
+        """
+        choices, features = self.choices, self.choices.dense_features
+        width = features.shape[1]
+        expected = np.zeros((*choices.value_shape, width))
+        advantages = np.empty((*self.policy.shape, width))
+        if choices.horizon is None:
+            expected[0] = self.chain.values(choices.average(self.policy[0], features))
+        else:
+            expected[-1] = features[choices.model.first_pair[:-1]] * choices.terminal[:, None]
+        for stage in reversed(range(choices.stages)):
+            onward = choices.moves @ expected[stage + (choices.horizon is not None)]
+            onward += features
+            # Also when stationary: then the advantages average 0 whatever the solver's error.
+            expected[stage] = choices.average(self.policy[stage], onward)
+            own = expected[stage].take(choices.model.pair_state, axis=0)
+            np.subtract(onward, own, out=advantages[stage])
+        return expected.reshape(-1, width), advantages.reshape(-1, width)
+
+
+def choices_in(mdp: MDP, *, paths: bool = False, visited: IntArray | None = None) -> Choices:
+    """An MDP's choices. With discount 1, those reached from its start or from a `visited` state."""
+    model = one_step_model(mdp)
+    if model.may_loop:
+        start = model.start.copy()
+        if visited is not None:
+            start[visited] = 1
+        kept = restrict_to_ending(replace(model, start=start))
+        model = replace(kept, start=model.start[kept.mdp_state])
+    actions = Choices(model, mdp.horizon)
+    return _over_paths(actions) if paths and not is_deterministic(mdp) else actions
+
+
+def is_deterministic(mdp: MDP) -> bool:
+    return bool(np.diff(mdp.first_transition).max() <= 1)
+
+
+def _over_paths(actions: Choices) -> Choices:
+    """Each outcome of an action becomes a choice of its own, which pays the log of its chance.
+
+    The soft value is then the log of the sum, over paths, of chance times exp(return).
+    """
+    model, mdp = actions.model, actions.model.mdp
+    outcomes = np.diff(model.transitions.offsets)
+    action = np.repeat(np.arange(model.pair_count), np.maximum(outcomes, 1))
+    moving = outcomes[action] > 0
+    base = np.zeros(len(action))
+    base[moving] = np.log(as_floats(model.transitions.values))
+
+    pairs = model.mdp_pair[action]
+    transitions = positions_in(mdp.first_transition, model.mdp_pair)[0]
+    by_state = feature_matrix(mdp, mdp.state_features, mdp.state_count, FLOAT)
+    by_pair = feature_matrix(mdp, mdp.pair_features, mdp.pair_count, FLOAT)
+    by_move = feature_matrix(mdp, mdp.transition_features, len(mdp.next_state), FLOAT)
+    features = by_state.take_rows(mdp.pair_state[pairs]) + by_pair.take_rows(pairs)
+    features += by_move.take_rows(transitions).sum_rows(np.flatnonzero(moving), len(action))
+    targets = model.transitions.columns
+    split = replace(
+        model,
+        first_pair=offsets_of(np.bincount(model.pair_state[action])),
+        transitions=Sparse(
+            offsets_of(moving * 1), targets, np.ones(len(targets)), len(model.start)
+        ),
+        features=features,
+        mdp_pair=pairs,
+    )
+    return Choices(split, actions.horizon, base, actions, action)
+
+
+def gram(rows: FloatArray, factors: FloatArray, others: FloatArray | None = None) -> FloatArray:
+    """The sum over rows of factor * row * other row', by default the same row."""
+    others = rows if others is None else others
+    if np.count_nonzero(factors) < len(factors) // 3:
+        used = np.flatnonzero(factors)
+        rows, others, factors = rows.take(used, axis=0), others.take(used, axis=0), factors[used]
+    width = rows.shape[1]
+    result, height = np.zeros((width, width)), max(_CHUNK // max(width, 1), 1024)
+    for first in range(0, len(rows), height):
+        part = slice(first, first + height)
+        result += (rows[part].T * factors[part]) @ others[part]
+    return result
