@@ -3,12 +3,16 @@
     minimise t    over w in P_R    with t >= w.(mu_j - baseline) for the policies j found so far
 
 This master LP has about k columns however large the world is. Its duals mix the policies.
+
+The master's weights jump about, and cuts made there say little about the optimum. So the planner
+is asked at a point between them and the best weights so far, and at the master's own only when
+that finds nothing new (in-out separation).
 """
 
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,9 +21,26 @@ from irl_opt.core.result import Status
 from irl_opt.core.sparse import Sparse
 from irl_opt.maxmin.game import Candidate, Game
 from irl_opt.planning.planner import Plan
-from irl_opt.programs.program import Rows, Solution
+from irl_opt.programs.program import Rows
 
 _KEPT_STATES = 100_000  # in larger worlds, a policy's visits are found again rather than stored
+# How far from the best weights towards the master's the planner is asked. Short games are
+# quickest with the whole way, and the longer a game lasts the more a short step pays.
+_PLAIN_ROUNDS, _SHORTEST_STEP = 15, 0.15
+
+
+@dataclass
+class _Search:
+    """How far one solve has come. All values are of the game with the weights shifted."""
+
+    shift: FloatArray
+    proposed: FloatArray  # the master's weights
+    centre: FloatArray  # the weights under which the planner has found the least
+    centre_value: float = math.inf
+    response: Plan | None = None  # what it found there
+    lower: float = -math.inf
+    upper: float = math.inf
+    shares: FloatArray | None = None
 
 
 class Cuts:
@@ -28,101 +49,101 @@ class Cuts:
         self._master = game.adversary()
         self._plans: list[Plan] = []
         self._gains = np.empty((0, len(game.baseline)))  # mu_j - baseline, or a loop's features
-        assert game.opening_weights is not None
-        self._weights = game.opening_weights
+        self._loops = np.empty(0, dtype=bool)
 
     def solve(self, tilt: FloatArray | None = None) -> Candidate | None:
-        game = self._game
-        shift = np.zeros(len(game.baseline)) if tilt is None else tilt
-        self._hold(shift)
-        weights, response = self._weights, None
-        lower, upper = -math.inf, math.inf
-        shares, status = None, Status.ITERATION_LIMIT
+        game, opening = self._game, self._game.opening_weights
+        assert opening is not None
+        search = _Search(0 * opening if tilt is None else tilt, opening, opening)
         if self._plans:
-            if not (solution := self._solve_master()).solved:
-                self._hold(None)
-                return None
-            weights, lower, shares = (
-                solution.values["w"],
-                solution.objective,
-                solution.duals["plans"],
-            )
+            self._master.session.set_rhs("plans", self._gains @ search.shift)
+        status = self._close_gap(search, recording=tilt is None)
+        self._release_loops()
+        if status is Status.UNBOUNDED:
+            return None
+        if search.shares is None:  # stopped with nothing but loops
+            return Candidate.mixing(np.ones(1), [game.planner.plan(0 * opening)], search.proposed)
+        return Candidate.mixing(search.shares, self._plans, search.centre, search.response, status)
 
-        for _ in game.run.rounds(game.settings.rounds):
-            query = weights + shift
-            known = self._best_known(query)
-            good_enough = None
-            if math.isfinite(known):
-                good_enough = known + query @ game.baseline + game.target_gap(known)
-            plan = game.planner.plan(query, good_enough)
-            if plan.upper_bound is not None and plan.upper_bound - query @ game.baseline < upper:
-                upper = plan.upper_bound - query @ game.baseline
-                self._weights, response = weights, plan
+    def _close_gap(self, search: _Search, recording: bool) -> Status:
+        """Returns what to call the run if the gap is still open."""
+        game, step = self._game, 1.0
+        if self._plans and not self._solve_master(search):
+            return Status.UNBOUNDED
+        for number in game.run.rounds(game.settings.rounds):
+            weights = search.proposed if step == 1 else self._between(search, step)
+            plan = self._ask(search, weights)
+            news = self._is_news(plan, search.proposed + search.shift)
+            if news:
+                self._add(plan, search.shift)
+                if not self._solve_master(search):
+                    return Status.UNBOUNDED
+            if recording:
+                game.run.record(search.lower, search.upper)
+            if not news and step == 1:
+                return Status.APPROXIMATE if plan.upper_bound is None else Status.STALLED
+            if search.upper - search.lower <= game.target_gap(search.lower) < math.inf:
+                return Status.STALLED
+            steadied = news and search.response is not None
+            step = min(max(_PLAIN_ROUNDS / number, _SHORTEST_STEP), 1) if steadied else 1
+        return Status.ITERATION_LIMIT
 
-            if self._is_news(plan, query, known):
-                self._add(plan, shift)
-                if not (solution := self._solve_master()).solved:
-                    self._hold(None)
-                    return None
-                weights = solution.values["w"]
-                if not all(plan.ray for plan in self._plans):
-                    lower, shares = solution.objective, solution.duals["plans"]
-            else:
-                status = Status.STALLED if plan.upper_bound is not None else Status.APPROXIMATE
-                if response is None or plan.upper_bound is None:
-                    self._weights, response = weights, None if plan.ray else plan
-            if tilt is None:
-                game.run.record(lower, upper)
-            if (
-                status is not Status.ITERATION_LIMIT
-                or upper - lower <= game.target_gap(lower) < math.inf
-            ):
-                break
+    @staticmethod
+    def _between(search: _Search, step: float) -> FloatArray:
+        return search.centre + step * (search.proposed - search.centre)
 
-        self._hold(None)
-        if shares is None:  # stopped with nothing but loops
-            return Candidate.mixing(np.ones(1), [game.planner.plan(0 * weights)], weights)
-        final = status is Status.STALLED or not game.run.stopped
-        return Candidate.mixing(
-            shares, self._plans, self._weights, response if final else None, status
-        )
+    def _ask(self, search: _Search, weights: FloatArray) -> Plan:
+        """Plan for the weights, and make them the centre if they hold the policies lower."""
+        game, query = self._game, weights + search.shift
+        offset, good_enough = float(query @ game.baseline), None
+        if search.response is not None:
+            # Past this, the weights are no better than the centre, and the cut is deep enough.
+            good_enough = max(search.centre_value, self._best_known(query)) + offset
+            good_enough += game.target_gap(good_enough)
+        plan = game.planner.plan(query, good_enough)
+        if plan.ray:
+            return plan
+        earned = float(query @ plan.feature_expectations)
+        value = (earned if plan.upper_bound is None else plan.upper_bound) - offset
+        if value <= search.centre_value and (good_enough is None or earned <= good_enough):
+            search.centre, search.centre_value, search.response = weights, value, plan
+            search.upper = math.inf if plan.upper_bound is None else value
+        return plan
 
-    def _solve_master(self) -> Solution:
-        self._master.session.set_costs(t=float(not all(plan.ray for plan in self._plans)))
-        return self._master.solve()
+    def _solve_master(self, search: _Search) -> bool:
+        """False if every consistent reward makes some loop gain."""
+        bounded = not self._loops.all()
+        self._master.session.set_costs(t=float(bounded))
+        solution = self._master.solve()
+        if solution.solved:
+            search.proposed = solution.values["w"]
+            if bounded:
+                search.lower, search.shares = solution.objective, solution.duals["plans"]
+        return solution.solved
 
     def _best_known(self, weights: FloatArray) -> float:
-        policies = [not plan.ray for plan in self._plans]
-        return float((self._gains[policies] @ weights).max(initial=-math.inf))
+        return float((self._gains @ weights)[~self._loops].max(initial=-math.inf))
 
-    def _is_news(self, plan: Plan, weights: FloatArray, known: float) -> bool:
-        """Whether the plan beats the rows that the master has. A loose solver may violate those."""
-        game = self._game
+    def _is_news(self, plan: Plan, weights: FloatArray) -> bool:
+        """Whether the plan beats the master's rows. A loose solver's t may be below those."""
         if plan.ray:
-            loops = self._gains[[other.ray for other in self._plans]]
+            loops = self._gains[self._loops]
             return not any(np.allclose(loop, plan.feature_expectations, 1e-9, 0) for loop in loops)
-        earned = float(weights @ (plan.feature_expectations - game.baseline))
-        return earned > known + 0.5 * game.target_gap(earned)
+        earned = float(weights @ (plan.feature_expectations - self._game.baseline))
+        return earned > self._best_known(weights) + 0.5 * self._game.target_gap(earned)
 
     def _add(self, plan: Plan, shift: FloatArray) -> None:
         gains = plan.feature_expectations - (0 if plan.ray else self._game.baseline)
         small = plan.visits is None or plan.ray or len(plan.visits) <= _KEPT_STATES
         self._plans.append(replace(plan, values=None, visits=plan.visits if small else None))
-        self._gains = np.vstack([self._gains, gains])
+        self._gains, self._loops = np.vstack([self._gains, gains]), np.append(self._loops, plan.ray)
         terms = {"t": Sparse.identity(1) * (not plan.ray), "w": Sparse.from_dense(-gains)}
         self._master.session.add_rows(Rows("plans", terms, ">=", np.array([gains @ shift])))
 
-    def _hold(self, shift: FloatArray | None) -> None:
-        """Set the rows for weights shifted by a tilt or, for None, let the adversary off them.
-
-        That a loop of the world must not gain is a condition on the upper bound, not part of P_R.
-        """
-        if self._plans:
-            loops = np.array([plan.ray for plan in self._plans])
-            bounds = self._gains @ shift if shift is not None else None
-            if bounds is None:
-                if not loops.any():
-                    return
-                slackest = [self._game.rewards.least_in_box(-gains) for gains in self._gains]
-                bounds = np.where(loops, 2 * np.minimum(slackest, 0) - self._game.largest_reward, 0)
-            self._master.session.set_rhs("plans", bounds)
+    def _release_loops(self) -> None:
+        """That a loop of the world must not gain bears on the upper bound, and is no part of P_R."""
+        if self._loops.any():
+            rewards = self._game.rewards
+            least = np.array([rewards.least_in_box(-gains) for gains in self._gains])
+            idle = 2 * np.minimum(least, 0) - self._game.largest_reward
+            self._master.session.set_rhs("plans", np.where(self._loops, idle, 0))
