@@ -27,6 +27,7 @@ _HOMES = {
     "plot": "present.plot",
     "report": "api.reporting",
     "solve_many": "api.batch",
+    "deploy": "inverse.deploy",
     "solve": "api.solving",
 }
 __all__ = sorted(_HOMES)

@@ -33,7 +33,7 @@ KINDS = {
     "apprenticeship": Kind(
         "inverse.apprenticeship:solve_apprenticeship", ("max-margin", "projection"), True
     ),
-    "lpal": Kind("inverse.lpal:solve_lpal", ("direct", "mwal"), True),
+    "lpal": Kind("inverse.lpal:solve_lpal", ("auto", "direct", "mwal", "cuts"), True),
     "maxent": Kind("inverse.maxent:solve_maxent", ("newton",)),
     "gail": Kind("inverse.gail:solve_gail", ("adversarial",)),
     "cloning": Kind("inverse.cloning:solve_cloning", ("counts", "logistic")),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from decimal import Decimal
 
 from irl_opt.api.kinds import KINDS
 from irl_opt.core.errors import InputError, listing, unknown
@@ -51,6 +52,10 @@ def solve(
         result = solver(instance, run)
     result.problem, result.method, result.backend = name, result.method or method, backend
     result.seconds, result.history = run.seconds, run.history
+    if instance.problem.true_weights is not None:
+        from irl_opt.inverse.deploy import add_regret
+
+        add_regret(instance, result)
     result.notes += instance.notes
     for mdp in instance.mdps.values():
         result.notes += [*mdp.notes, *(mdp.roundings if exact else ())]
@@ -65,6 +70,10 @@ def _check_expected(instance: Instance, result: Result, tolerance: float) -> Non
         return
     known = float(instance.expected.value)
     slack = max(tolerance, 1e-6) * (abs(known) or 1)
+    # A figure given to four or more significant decimals may have been rounded.
+    _, digits, exponent = Decimal(repr(known)).as_tuple()
+    if len(digits) >= 4 and int(exponent) <= -3:
+        slack += 0.5 * 10.0 ** int(exponent)
     lower, upper = result.lower_bound, result.upper_bound
     if lower is None or upper is None:
         lower = upper = result.value

@@ -12,7 +12,7 @@ that finds nothing new (in-out separation).
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,7 +23,6 @@ from irl_opt.maxmin.game import Candidate, Game
 from irl_opt.planning.planner import Plan
 from irl_opt.programs.program import Rows
 
-_KEPT_STATES = 100_000  # in larger worlds, a policy's visits are found again rather than stored
 # How far from the best weights towards the master's the planner is asked. Short games are
 # quickest with the whole way, and the longer a game lasts the more a short step pays.
 _PLAIN_ROUNDS, _SHORTEST_STEP = 15, 0.15
@@ -134,8 +133,7 @@ class Cuts:
 
     def _add(self, plan: Plan, shift: FloatArray) -> None:
         gains = plan.feature_expectations - (0 if plan.ray else self._game.baseline)
-        small = plan.visits is None or plan.ray or len(plan.visits) <= _KEPT_STATES
-        self._plans.append(replace(plan, values=None, visits=plan.visits if small else None))
+        self._plans.append(self._game.slimmed(plan))
         self._gains, self._loops = np.vstack([self._gains, gains]), np.append(self._loops, plan.ray)
         terms = {"t": Sparse.identity(1) * (not plan.ray), "w": Sparse.from_dense(-gains)}
         self._master.session.add_rows(Rows("plans", terms, ">=", np.array([gains @ shift])))

@@ -17,8 +17,8 @@ from irl_opt.rewards.evidence import Evidence
 from irl_opt.rewards.search import WeightSearch
 
 _FIX_THE_SCALE = (
-    "State a fact that fixes the scale: pin a weight, narrow the bounds, or give an expert's "
-    "min_return."
+    "To learn more, lower epsilon or state a fact that fixes the scale: a pinned weight, narrower "
+    "bounds or an expert's min_return."
 )
 
 

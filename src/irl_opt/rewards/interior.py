@@ -64,7 +64,7 @@ def _point_with_room(search: WeightSearch) -> FloatArray | None:
     rewards, session = search.rewards, search.session
     conditions = rewards.conditions
     if rewards.oracle or any(
-        not condition.epsilon or condition.model is None or condition.model.may_loop
+        condition.epsilon <= 0 or condition.model is None or condition.model.may_loop
         for condition in conditions
     ):
         return None  # rows that this LP cannot see may be tight

@@ -5,6 +5,7 @@ Small experts sit in the LP in compact form. The others are asked, after each so
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -53,11 +54,7 @@ class WeightSearch:
     def __init__(self, rewards: RewardSet, backend: str = "highs", compact: bool | None = None):
         self.rewards = rewards
         conditions, stated = rewards.conditions, rewards.stated
-        self._compact = [
-            index
-            for index, condition in enumerate(conditions)
-            if (_suits_compact_form(condition) if compact is None else compact)
-        ]
+        self._compact = _compact_conditions(conditions, compact)
         unit = rewards.reward_unit()
         self.slack_units = np.array(
             [rewards.reward_unit(condition.model) for condition in conditions]
@@ -77,6 +74,7 @@ class WeightSearch:
             rows += [bellman, self._with_slack(regret, np.array([index]))]
         self.session = Session(Program(variables, rows), Run(backend=backend))
         self._cuts: list[Cut] = []
+        self._alike: dict[tuple[int | None, int | None], list[Cut]] = defaultdict(list)
         self._offered = 0  # how many of the reward set's cuts have been looked at
 
     def solve(self) -> Solution:
@@ -163,6 +161,8 @@ class WeightSearch:
             items = [-1 if (index := _relaxed_by(cut)) is None else index for cut in new]
             self.session.add_rows(self._with_slack(rows, np.array(items)))
             self._cuts += new
+            for cut in new:
+                self._alike[_origin(cut)].append(cut)
 
     def _find_cuts(self, solution: Solution) -> bool:
         rewards, weights = self.rewards, solution.values["w"]
@@ -179,13 +179,13 @@ class WeightSearch:
 
     def _is_news(self, cut: Cut, weights: FloatArray) -> bool:
         """A solver that leaves a known cut violated would be handed the same one for ever."""
-        alike = [
-            known.violation(weights)
-            for known in self._cuts
-            if (known.condition, _relaxed_by(known)) == (cut.condition, _relaxed_by(cut))
-        ]
+        alike = (known.violation(weights) for known in self._alike[_origin(cut)])
         noise = 0.1 * FEASIBILITY * self.rewards.size_of(cut.coefficients)
         return cut.violation(weights) > max(alike, default=-np.inf) + noise
+
+
+def _origin(cut: Cut) -> tuple[int | None, int | None]:
+    return cut.condition, _relaxed_by(cut)
 
 
 def _relaxed_by(cut: Cut) -> int | None:
@@ -193,7 +193,15 @@ def _relaxed_by(cut: Cut) -> int | None:
     return None if cut.plan is None or cut.plan.ray else cut.condition
 
 
-def _suits_compact_form(condition: Condition) -> bool:
+def _compact_conditions(conditions: Sequence[Condition], wanted: bool | None) -> list[int]:
     """Cuts need ever more rounds as features are added; the compact form, as states are."""
-    model = condition.model
-    return model is not None and model.pair_count <= max(1000, 8 * model.features.width**2)
+    if wanted is not None:
+        return list(range(len(conditions))) if wanted else []
+    pairs: dict[int, float] = defaultdict(float)
+    for condition in conditions:
+        pairs[condition.expert] += condition.model.pair_count if condition.model else np.inf
+    return [
+        index
+        for index, condition in enumerate(conditions)
+        if pairs[condition.expert] <= max(1000, 8 * len(condition.earned) ** 2)
+    ]

@@ -77,6 +77,8 @@ class Connection:
     def _run(self, run: Run) -> Any:
         highs = self._highs
         self._set({"time_limit": highs.getRunTime() + run.seconds_left})  # its clock accumulates
+        # Its QP solver can cycle on a degenerate program.
+        self._set({"qp_iteration_limit": 10_000 + 50 * (highs.getNumRow() + highs.getNumCol())})
         large = highs.getNumNz() > _INTERRUPTIBLE_ENTRIES
         callbacks = [highs.cbSimplexInterrupt, highs.cbIpmInterrupt] if large else []
         for callback in callbacks:

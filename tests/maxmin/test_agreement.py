@@ -1,0 +1,79 @@
+"""The methods against a dense LP that shares no code with them."""
+
+import numpy as np
+import pytest
+import reference
+from generate import graph_problem, grid_problem, varied_problem
+from hypothesis import given
+from hypothesis import strategies as st
+
+import irl_opt
+
+METHODS = ["direct", "lazy", "cuts"]
+SEEDS = range(32)
+
+
+def check(problem, result, optimum):
+    close = pytest.approx(optimum, rel=1e-7, abs=1e-7)
+    assert result.status == "optimal"
+    assert (result.lower_bound, result.value, result.upper_bound) == (close, close, close)
+    assert reference.worst_case(problem, result.policy) == close
+
+
+@pytest.mark.parametrize("method", ["auto", *METHODS])
+@pytest.mark.parametrize("backend", ["highs", "cvxpy", "pyomo"])
+def test_two_routes(root, method, backend):
+    instance = irl_opt.load(root / "instances/two-routes.toml")
+    result = irl_opt.solve(instance, method=method, backend=backend)
+    assert (result.status, result.backend) == ("optimal", backend)
+    assert result.value == pytest.approx(90, abs=1e-9)
+    assert result.policy == {"fork": {"bottom": 1}}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_methods_agree_with_the_reference(seed):
+    problem = varied_problem(seed)
+    optimum, instance = reference.maxmin_value(problem), problem.instance()
+    for method in METHODS:
+        check(problem, irl_opt.solve(instance, method=method), optimum)
+
+
+def test_those_instances_are_hard():
+    randomised = experts_matter = 0
+    for seed in SEEDS:
+        problem = varied_problem(seed)
+        result = irl_opt.solve(problem.instance())
+        randomised += any(len(actions) > 1 for actions in result.policy.values())
+        problem.experts = []
+        experts_matter += result.value > reference.maxmin_value(problem) + 1e-6
+    assert min(randomised, experts_matter) >= len(SEEDS) / 2
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("backend", ["cvxpy", "pyomo", "cvxpy:CLARABEL", "pyomo:glpk", "pyomo:cbc"])
+def test_back_ends_agree_with_the_reference(method, backend, program):
+    if outside := {"pyomo:glpk": "glpsol", "pyomo:cbc": "cbc"}.get(backend):
+        program(outside)
+    for problem in grid_problem(3, side=4, mixed=True), graph_problem(5, size=8, mixed=True):
+        result = irl_opt.solve(problem.instance(), method=method, backend=backend)
+        check(problem, result, reference.maxmin_value(problem))
+
+
+@pytest.mark.parametrize("discount", [0.99, 1])
+def test_compiled_path_with_a_large_expert(discount):
+    problem = grid_problem(2, side=34, k=5, experts=1, mixed=True, demo_side=17, discount=discount)
+    instance = problem.instance()
+    cuts, direct = (irl_opt.solve(instance, method=method) for method in ("cuts", "direct"))
+    assert cuts.status == direct.status == "optimal"
+    assert cuts.value == pytest.approx(direct.value, rel=1e-7)
+
+
+@given(st.integers(100, 10_000), st.sampled_from([1e-9, 1e9]), st.sampled_from(METHODS))
+def test_units_change_no_policy(seed, factor, method):
+    problem = varied_problem(seed)
+    plain = irl_opt.solve(problem.instance(), method=method)
+    scaled = irl_opt.solve(problem.scaled(factor).instance(), method=method)
+    assert scaled.status == "optimal"
+    assert scaled.value / factor == pytest.approx(plain.value, rel=1e-7, abs=1e-7)
+    tables = (reference.policy_table(problem.world, result.policy) for result in (plain, scaled))
+    np.testing.assert_allclose(*tables, atol=1e-5)

@@ -1,0 +1,81 @@
+"""The planner and its linear solver, against figures worked by hand and dense linear algebra."""
+
+import numpy as np
+import pytest
+import reference
+from generate import graph_world, grid_world
+from hypothesis import given
+from hypothesis import strategies as st
+from small import mdp, plan
+
+from irl_opt.mdp.model import resolve
+from irl_opt.planning.linear import Chain
+from irl_opt.planning.tabular import TabularPlanner
+
+
+def random_world(seed, discount):
+    rng = np.random.default_rng(seed)
+    if seed % 2:
+        return rng, graph_world(rng, int(rng.integers(2, 60)), 3, discount, successors=6)
+    return rng, grid_world(rng, int(rng.integers(2, 9)), 3, discount, rng.choice([0, 0.1, 0.6]))
+
+
+worlds = st.builds(random_world, st.integers(0, 10**6), st.sampled_from([0, 0.5, 0.99, 0.9999, 1]))
+
+
+@given(worlds, st.booleans())
+def test_warm_plans_match_a_linear_program(drawn, compiled):
+    rng, world = drawn
+    planner = TabularPlanner(resolve(world.mdp()), compiled=compiled)
+    for _ in range(3):
+        weights = rng.uniform(-1, 0 if world.discount == 1 else 1, 3) * (rng.random(3) < 0.8)
+        best = pytest.approx(world.start @ reference.best_values(world, weights), 1e-8, 1e-8)
+        found = planner.plan(weights)
+        assert (weights @ found.feature_expectations, found.upper_bound) == (best, best)
+
+
+@given(worlds)
+def test_the_iterative_solver_matches_the_dense_one(drawn):
+    rng, world = drawn
+    model = resolve(world.mdp())
+    moves = model.chain(model.normalise(rng.random(model.pair_count)))
+    matrix = np.eye(model.state_count) - model.discount * moves.to_scipy().toarray()
+    chain, rhs = Chain(moves, model.discount, compiled=True), rng.normal(size=(len(matrix), 2))
+    for ours, system in (chain.values(rhs), matrix), (chain.visits(rhs), matrix.T):
+        exact = np.linalg.solve(system, rhs)
+        np.testing.assert_allclose(ours, exact, atol=1e-8 * np.abs(exact).max())
+
+
+def test_values_are_not_cut_short_once_the_policy_is_right():
+    world = mdp(
+        (0, 0, {0: 0.5, 1: 0.5}, {"r": 5}),
+        (0, 1, 1, {"r": 10}),
+        (1, 0, {0: 0.8, 1: 0.2}, {"r": -1}),
+        (1, 1, {0: 0.1, 1: 0.9}, {"r": 2}),
+        discount=0.99,
+    )
+    result = plan(world, r=1)
+    assert result.policy == {"0": {"1": 1}, "1": {"0": 1}}
+    assert result.values == pytest.approx({"0": 392.299107, "1": 386.160714}, abs=1e-6)
+
+
+def test_discount_one_ignores_a_loop_that_costs_and_reports_one_that_gains():
+    def looping(pay):
+        return mdp(("s", "loop", "s", {"r": pay}), ("s", "try", {"s": 0.5, "end": 0.5}, {"r": -1}))
+
+    for pay in -1, 0:
+        result = plan(looping(pay), r=1)
+        assert (result.value, result.policy) == (pytest.approx(-2), {"s": {"try": 1}})
+    result = plan(looping(1), r=1)
+    assert (result.status, result.value) == ("unbounded", None)
+    assert "loop through s" in result.notes[0]
+
+
+def test_a_terminal_state_pays_when_reached_on_the_last_step_and_no_other_does():
+    def line(horizon):
+        world = mdp(("a", "go", "b", {}), ("b", "go", "end", {}), discount=0.5, horizon=horizon)
+        paid = {"a": 1, "b": 10, "end": 100}
+        return world | {"features": [{"state": state, "r": r} for state, r in paid.items()]}
+
+    assert [plan(line(horizon), r=1).value for horizon in (1, 2, 3)] == [1, 31, 31]
+    assert len(plan(line(3), r=1).policy) == 3
