@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from irl_opt.core.errors import InputError
-from irl_opt.core.numbers import Arithmetic, Array, IntArray
-from irl_opt.core.sparse import offsets_of
+from irl_opt.core.numbers import Arithmetic, Array, IntArray, sum_by
+from irl_opt.core.sparse import offsets_of, positions_in
 from irl_opt.instance.claims import Claim, Stated, Testimony, optimality_factor, stated_returns
 from irl_opt.instance.instance import Expert, Instance
 from irl_opt.mdp.allowance import Allowance, Sample, allowances
@@ -99,8 +99,9 @@ class Recording:
         return min(max(risk, 1e-300), 1 - 1e-9)
 
     def _total(self, episodes: IntArray) -> Array:
-        ones = self._arithmetic.full(len(episodes), 1)
-        return self._counts.take_rows(episodes).weigh_rows(ones)
+        counts = self._counts
+        entries, _ = positions_in(counts.offsets, episodes)
+        return sum_by(counts.columns[entries], counts.values[entries], counts.width)
 
     def _within_limits(self, journeys: list[Journeys]) -> list[Journeys]:
         """The same journeys, as trips through a network if their models would be large."""

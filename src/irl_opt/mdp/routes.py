@@ -7,7 +7,8 @@ edges are the pairs, then the stops at goals, then one from the terminal node to
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -32,7 +33,8 @@ from irl_opt.mdp.journeys import Journeys
 from irl_opt.mdp.mdp import END
 from irl_opt.mdp.model import feature_matrix, one_step_model
 
-_TABLE_CELLS = 4_000_000  # goals times nodes, in one call of Dijkstra's method
+_TABLE_CELLS = 8_000_000  # goals times nodes: the most that is held in memory
+_TREES_AT_ONCE = 16  # goals that share a call of Dijkstra's method, and so its limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,9 @@ class Routes:
     offsets: IntArray
     edges: IntArray
     loop: bool = False
+
+    def costs(self, per_edge: FloatArray) -> FloatArray:
+        return np.add.reduceat(per_edge[self.edges], self.offsets[:-1])
 
     def totals(self, per_edge: Sparse) -> Sparse:
         return per_edge.take_rows(self.edges).sum_rows(
@@ -65,6 +70,7 @@ class Network:
         self.targets = np.concatenate([following, stopped, goal_nodes])
         self.size = int(goal_nodes[-1]) + 1
         self._features: dict[Arithmetic, Sparse] = {}
+        self._earlier: deque[Routes] = deque(maxlen=8)
         self._bounds: tuple[Any, Array | None] = None, None
 
     def features(self, arithmetic: Arithmetic) -> Sparse:
@@ -115,7 +121,8 @@ class Network:
         keys = self.targets[edges] * np.int64(self.size) + self.sources[edges]
         order = np.lexsort((costs[edges], keys))
         keys, first = np.unique(keys[order], return_index=True)
-        return self._follow_trees(costs, edges[order[first]], keys)
+        self._earlier.append(self._follow_trees(costs, edges[order[first]], keys))
+        return self._earlier[-1]
 
     def best_returns(self, weights: Array, leeway: float) -> Array | None:
         """For each journey, a rational that no route's return exceeds. None if a loop gains."""
@@ -127,7 +134,7 @@ class Network:
             scale = EXACT.scalar(2) ** int(np.log2(2.0**50 / self.size) - np.log2(largest))
             whole = np.array([float((cost * scale).floor()) for cost in costs])
             routes = self.cheapest(whole)
-            least = np.add.reduceat(whole[routes.edges], routes.offsets[:-1]).astype(np.int64)
+            least = routes.costs(whole).astype(np.int64)
             self._bounds = asked, None if routes.loop else -EXACT.array(least.tolist()) / scale
         return self._bounds[1]
 
@@ -155,17 +162,14 @@ class Network:
                 return Routes(np.array([0, len(loop)]), np.array(loop), loop=True)
 
     def _follow_trees(self, costs: FloatArray, edges: IntArray, keys: IntArray) -> Routes:
-        """Grow a tree backward from each goal, and walk all the journeys down them at once."""
-        from scipy.sparse.csgraph import dijkstra
-
+        """Walk all the journeys at once down the trees of cheapest routes to their goals."""
         size, starts, ends = self.size, self.journeys.starts, self.ends(self.journeys)
-        indices = self.targets[edges].astype(np.int32), self.sources[edges].astype(np.int32)
-        backward = sp.csr_array((costs[edges], indices), shape=(size, size))
-        goals, steps = np.unique(ends), []
-        for batch in np.array_split(goals, min(1 + len(goals) * size // _TABLE_CELLS, len(goals))):
-            _, onward = dijkstra(backward, indices=batch, return_predecessors=True)
-            walking = np.flatnonzero(np.isin(ends, batch))
-            nodes, trees = starts[walking], np.searchsorted(batch, ends[walking])
+        steps = []
+        for goals, onward in self._trees(costs, edges):
+            tree_of = np.full(size, -1)
+            tree_of[goals] = np.arange(len(goals))
+            walking = np.flatnonzero(tree_of[ends] >= 0)
+            nodes, trees = starts[walking], tree_of[ends[walking]]
             for stuck in nodes[onward[trees, nodes] < 0][:1]:
                 mdp = self.journeys.mdp
                 raise InputError(
@@ -179,6 +183,26 @@ class Network:
                 walking, nodes, trees = walking[going], following[going], trees[going]
         owners, taken = map(np.concatenate, zip(*steps, strict=True))
         return Routes(offsets_of(np.bincount(owners)), taken[np.argsort(owners, kind="stable")])
+
+    def _trees(self, costs: FloatArray, edges: IntArray) -> Iterator[tuple[IntArray, IntArray]]:
+        """Some goals at a time, with the next node from each node toward each of them."""
+        from scipy.sparse.csgraph import dijkstra
+
+        size, ends = self.size, self.ends(self.journeys)
+        indices = self.targets[edges].astype(np.int32), self.sources[edges].astype(np.int32)
+        backward = sp.csr_array((costs[edges], indices), shape=(size, size))
+        # No tree need grow past the cost of the routes that earlier calls found.
+        known = np.full(len(ends), np.inf)
+        for routes in self._earlier:
+            known = np.minimum(known, routes.costs(costs) * (1 + 1e-9))
+        reach, goals = np.zeros(size), np.unique(ends)
+        np.maximum.at(reach, ends, known)
+        for part in _batches(goals[np.argsort(reach[goals], kind="stable")], _TABLE_CELLS // size):
+            trees = [
+                dijkstra(backward, indices=like, limit=reach[like[-1]], return_predecessors=True)[1]
+                for like in _batches(part, _TREES_AT_ONCE)
+            ]
+            yield part, np.vstack(trees)
 
 
 @dataclass(frozen=True, eq=False)
@@ -227,3 +251,7 @@ def best_return_bound(trips: Trips, weights: Array, leeway: float = 0.0) -> Scal
 def _pattern(sources: IntArray, targets: IntArray, size: int) -> sp.csr_array:
     indices = sources.astype(np.int32), targets.astype(np.int32)
     return sp.csr_array((np.ones(len(sources)), indices), shape=(size, size))
+
+
+def _batches(items: IntArray, size: int) -> list[IntArray]:
+    return np.split(items, range(max(size, 1), len(items), max(size, 1)))
