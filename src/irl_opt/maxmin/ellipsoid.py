@@ -22,12 +22,11 @@ from irl_opt.maxmin.nested import NestedMinimiser, NestedPolicyOracle
 from irl_opt.maxmin.recovery import recover_shares, recover_weights
 from irl_opt.maxmin.separation import MaxminOracle, PolicyOracle
 from irl_opt.maxmin.shrinking import Region
+from irl_opt.maxmin.survey import Survey
 from irl_opt.planning.planner import Plan
-from irl_opt.rewards.interior import affine_hull
 
-# With discount 1, P_F may be unbounded. It is searched out to these multiples of the known size.
+# With discount 1, P_F may be unbounded. It is searched out to these multiples of a policy's size.
 _REACHES = 1e1, 1e3, 1e5, 1e7
-_FLAT = 1e-10  # a width below this share of the size of P_F is the planner's rounding error
 
 
 class Ellipsoid:
@@ -46,18 +45,21 @@ class Ellipsoid:
         self._weights = game.opening_weights[None]  # all the consistent weights found
         # All that the oracle has said, as rows @ (mu, z) >= bounds.
         self._rows, self._bounds = np.empty((0, size + 1)), np.empty(0)
-        self._steps, self._queries, self._top, self._room = 0, 0, math.inf, 0.0
+        self._steps, self._queries, self._top = 0, 0, math.inf
+        self._room, self._whole = 0.0, False  # see `_enclose`
 
     def solve(self, tilt: FloatArray | None = None) -> Candidate | None:
         game, polytope = self._game, self._polytope
-        if polytope.ask(self._weights[0]).ray:
-            polytope.ask(0 * self._weights[0])
-        for reach in _REACHES:
+        endless = game.model is not None and game.model.may_loop
+        if endless or polytope.ask(self._weights[0]).ray:
+            endless = True
+            polytope.ask(0 * self._weights[0])  # no loop gains under these
+        for reach in _REACHES if endless else (math.inf, *_REACHES):
             if not self._may_be_bounded():
                 return None
             self._shrink(self._enclose(reach))
             candidate, gap = self._recover()
-            if polytope.is_point.all() or gap <= 0 or self._must_stop():
+            if self._whole or gap <= 0 or self._must_stop():
                 break
         if not self._may_be_bounded():
             return None
@@ -88,33 +90,15 @@ class Ellipsoid:
 
     def _enclose(self, reach: float) -> Region:
         """An ellipsoid around a box that holds P_F, and the values that z can have there."""
-        game, polytope, units = self._game, self._polytope, self._game.rewards.units
+        game, polytope = self._game, self._polytope
         scale = game.rewards.reward_unit(game.model)
-
-        def radius() -> float:
-            return reach * max(float(np.abs(polytope.points * units).max()), scale)
-
-        def furthest(direction: FloatArray) -> FloatArray:
-            """A known point of P_F that lies far in this direction, after asking the planner."""
-            plan = None if game.run.stopped else polytope.ask(direction)
-            returns = np.where(polytope.is_point, polytope.points @ direction, -np.inf)
-            point = polytope.points[returns.argmax()]
-            if plan is not None and plan.ray:
-                gain = float(direction @ plan.feature_expectations)
-                return point + plan.feature_expectations * radius() / gain
-            self._remember(np.append(-direction, 0.0), -float(returns.max()))
-            return point
-
-        _, along = affine_hull(lambda cost: furthest(-cost * scale), scale / units)
-        axes = np.linalg.qr(along.T, mode="complete")[0].T
-        high, low = np.array([[a @ furthest(s * a) for a in axes * units] for s in (1, -1)])
-        size = max(float(np.abs(polytope.points * units).max()), scale)
-        wide = high - low > _FLAT * size
-        # Faces are left this much room, lest the two sides of a flat polytope exclude each other.
-        self._room = 2 * float(np.linalg.norm((high - low)[~wide])) + 3e-13 * size
+        box = Survey(polytope, scale, reach, lambda: game.run.stopped)
+        for face in box.faces:
+            self._remember(np.append(face.coefficients, 0.0), face.bound)
+        # Faces are left some room, lest the two sides of a flat polytope exclude each other.
+        self._room, self._whole = 2 * box.thickness, box.whole
         self._oracle.policies.tolerance = 3 * self._room
-        middle = (high + low) / 2 @ axes / units
-        half_edges = (0.501 * (high - low)[:, None] * axes / units)[wide]
+        middle, half_edges = box.middle, box.half_edges
 
         least = self._oracle.best_value
         if least == -math.inf:
@@ -162,7 +146,7 @@ class Ellipsoid:
     def _record(self) -> None:
         """The ellipsoid's top is a bound only if it began around all of P_F, by exact plans."""
         game = self._game
-        proven = game.model is not None and self._polytope.is_point.all() and not game.run.stopped
+        proven = game.model is not None and self._whole and not game.run.stopped
         game.run.record(self._oracle.best_value, self._top if proven else None)
 
     def _recover(self) -> tuple[Candidate, float]:

@@ -105,7 +105,10 @@ class Candidate:
         status: Status = Status.STALLED,
     ) -> Candidate:
         """From shares as a solver gives them: a little below 0, or not quite summing to 1."""
-        used = [(share, plan) for share, plan in zip(shares, plans, strict=True) if share > 1e-11]
+        # A tiny share still counts if its policy is very much longer than the others.
+        sizes = np.array([np.abs(plan.feature_expectations).max() for plan in plans])
+        counts = (shares > 1e-11) | (shares * sizes > 1e-11 * (np.abs(shares) @ sizes))
+        used = [(shares[j], plans[j]) for j in np.flatnonzero(counts)]
         total = sum(share for share, plan in used if not plan.ray)
         mixture = [(float(share / total), plan) for share, plan in used]
         expectations = np.sum(

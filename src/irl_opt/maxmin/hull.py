@@ -29,7 +29,7 @@ def project(
     for _ in range(50 + 10 * generators.shape[1]):
         shortest = _settle(generators, is_point, shares, active)
         length = float(np.linalg.norm(shortest))
-        noise = ROUNDING * float(sizes[shares > 0].max())
+        noise = ROUNDING * float(shares @ sizes)
         if length <= noise:
             return shares, 0 * shortest
         gains = length * is_point - generators @ (shortest / length) - ROUNDING * sizes

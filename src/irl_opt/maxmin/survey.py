@@ -1,0 +1,70 @@
+"""A box around P_F, aligned with its affine hull, from about 4k calls to the planner."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from irl_opt.core.numbers import FloatArray
+from irl_opt.maxmin.nearest import PolicyPolytope
+from irl_opt.rewards.interior import affine_hull
+from irl_opt.rewards.reward_set import Cut
+
+_FLAT = 1e-10  # a width below this share of the size of P_F is the planner's rounding error
+
+
+class Survey:
+    """The box is `middle` +/- each row of `half_edges`, and P_F meets all the `faces`.
+
+    With discount 1, P_F can be unbounded or astronomically long. The box then ends at `reach`
+    times the size of the shortest known policy, and is not `whole`.
+    """
+
+    def __init__(
+        self, polytope: PolicyPolytope, scale: float, reach: float, give_up: Callable[[], object]
+    ) -> None:
+        self._polytope, self._give_up, units = polytope, give_up, polytope.units
+        points = polytope.points[polytope.is_point]
+        self._base = points[np.abs(points * units).max(axis=1).argmin()]
+        self._size = max(float(np.linalg.norm(self._base * units)), scale)
+        self._radius = reach * self._size
+        self.faces: list[Cut] = []
+        self.whole = True
+
+        _, along = affine_hull(lambda cost: self._furthest(-cost * scale), scale / units)
+        axes = np.linalg.qr(along.T, mode="complete")[0].T
+        high, low = np.array([[sign * self._extent(sign * a) for a in axes * units] for sign in (1, -1)])
+        size = max(float(np.abs([high, low]).max()), self._size)
+        wide = high - low > _FLAT * size
+        self.middle = (high + low) / 2 @ axes / units
+        self.half_edges = (0.501 * (high - low)[:, None] * axes / units)[wide]
+        # The width of P_F in the directions that count as flat, rounding error included.
+        self.thickness = float(np.linalg.norm((high - low)[~wide])) + 1e-13 * size
+
+    def _furthest(self, direction: FloatArray) -> FloatArray:
+        """A point of P_F that lies far in this direction, but within the radius."""
+        step, endless = self._step(direction)
+        length = float(np.linalg.norm(step * self._polytope.units))
+        return self._base + step * (self._radius / length if endless or length > self._radius else 1)
+
+    def _extent(self, direction: FloatArray) -> float:
+        step, endless = self._step(direction)
+        gain = math.inf if endless else float(direction @ step)
+        self.whole &= gain <= self._radius
+        return float(direction @ self._base) + min(gain, self._radius)
+
+    def _step(self, direction: FloatArray) -> tuple[FloatArray, bool]:
+        """From the base to the best policy; or a loop that gains, and True."""
+        polytope = self._polytope
+        if self._give_up():
+            self.whole = False
+        elif (plan := polytope.ask(direction)).ray:
+            if self._radius == math.inf:  # nobody knew that there were loops
+                self._radius = 10 * self._size
+            return plan.feature_expectations, True
+        else:
+            self.faces.append(Cut(-direction, -polytope.support(direction)))
+        returns = np.where(polytope.is_point, polytope.points @ direction, -np.inf)
+        return polytope.points[returns.argmax()] - self._base, False
