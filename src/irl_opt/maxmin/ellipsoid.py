@@ -9,6 +9,7 @@ hull of P_F, because indicator features make that polytope flat.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -22,11 +23,12 @@ from irl_opt.maxmin.nested import NestedMinimiser, NestedPolicyOracle
 from irl_opt.maxmin.recovery import recover_shares, recover_weights
 from irl_opt.maxmin.separation import MaxminOracle, PolicyOracle
 from irl_opt.maxmin.shrinking import Region
-from irl_opt.maxmin.survey import Survey
+from irl_opt.maxmin.survey import Survey, harmless_losses
 from irl_opt.planning.planner import Plan
 
 # With discount 1, P_F may be unbounded. It is searched out to these multiples of a policy's size.
 _REACHES = 1e1, 1e3, 1e5, 1e7
+_LOSS = object()  # stands for the policy of a ray that is no loop, but a harmless loss
 
 
 class Ellipsoid:
@@ -54,6 +56,8 @@ class Ellipsoid:
         if endless or polytope.ask(self._weights[0]).ray:
             endless = True
             polytope.ask(0 * self._weights[0])  # no loop gains under these
+            for loss in harmless_losses(game.judge) * game.rewards.reward_unit(game.model):
+                polytope.add(Plan(_LOSS, loss, ray=True))
         for reach in _REACHES if endless else (math.inf, *_REACHES):
             if not self._may_be_bounded():
                 return None
@@ -84,7 +88,7 @@ class Ellipsoid:
     def _may_be_bounded(self) -> bool:
         """Whether some consistent weights let none of the known loops gain."""
         for plan in self._polytope.plans:
-            if plan.ray:
+            if plan.ray and plan.policy is not _LOSS:
                 self._adversary.bar(plan)
         return not self._adversary.loops or bool(self._adversary.respond(self._game.baseline))
 
@@ -124,7 +128,11 @@ class Ellipsoid:
             if row is None and region.centre[-1] >= lower:
                 row = -1 if self._refuses(region.centre[:-1], region.centre[-1]) else None
                 self._record()
-            cut = (upward, oracle.best_value) if row is None else (self._rows[row], self._loosened()[row])
+            cut = (
+                (upward, oracle.best_value)
+                if row is None
+                else (self._rows[row], self._loosened()[row])
+            )
             self._steps += 1
             if not region.cut(*cut):
                 self._top = oracle.best_value
@@ -153,21 +161,33 @@ class Ellipsoid:
         """The answer so far, and by how much its gap is too wide."""
         game, polytope, best = self._game, self._polytope, self._oracle.best
         assert best is not None
-        shares, plans = zip(*best.mixture, strict=True)
-        candidates = [Candidate.mixing(np.array(shares), plans, self._weights[0])]
+        candidates = [self._mixing(best.mixture)]
         # A loop may be one that the mixture never enters, so do without if that is as good.
         for with_loops in (True, False)[int(polytope.is_point.all()) :]:
             found = recover_shares(game, polytope, self._weights, with_loops)
             if found is not None:
-                candidates.append(Candidate.mixing(found, polytope.plans, self._weights[0]))
-        values = [game.judge.worst_case(c.feature_expectations - game.baseline).value for c in candidates]
+                candidates.append(self._mixing(zip(found, polytope.plans, strict=True)))
+        values = [
+            game.judge.worst_case(c.feature_expectations - game.baseline).value for c in candidates
+        ]
         lower = max(values)
-        good = [c for c, v in zip(candidates, values, strict=True) if v >= lower - game.target_gap(lower)]
+        good = [
+            c
+            for c, v in zip(candidates, values, strict=True)
+            if v >= lower - game.target_gap(lower)
+        ]
 
         weights, response = self._holding_weights()
-        upper = math.inf if response.ray else weights @ (response.feature_expectations - game.baseline)
+        upper = (
+            math.inf if response.ray else weights @ (response.feature_expectations - game.baseline)
+        )
         answer = replace(good[-1], weights=weights, response=None if response.ray else response)
         return answer, upper - lower - 0.5 * game.allowed_gap(lower)
+
+    def _mixing(self, mixture: Iterable[tuple[float, Plan]]) -> Candidate:
+        real = [(share, plan) for share, plan in mixture if plan.policy is not _LOSS]
+        shares, plans = zip(*real, strict=True)
+        return Candidate.mixing(np.array(shares), plans, self._weights[0])
 
     def _holding_weights(self) -> tuple[FloatArray, Plan]:
         on_policies = self._rows[:, -1] == 0

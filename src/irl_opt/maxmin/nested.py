@@ -34,7 +34,9 @@ class NestedPolicyOracle(PolicyOracle):
                 continue
             length = float(np.linalg.norm(region.centre))
             direction, known = region.centre * units / length, len(polytope.plans)
-            if not polytope.ask(direction).ray and (cut := self._cut_along(direction, point, within)):
+            if not polytope.ask(direction).ray and (
+                cut := self._cut_along(direction, point, within)
+            ):
                 return cut
             if len(polytope.plans) == known and not region.cut(-region.centre, -length):
                 break

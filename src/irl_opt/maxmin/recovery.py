@@ -22,7 +22,10 @@ def recover_shares(
     """The mixture of the policies queried that does best against the weights found."""
     count, is_point = len(polytope.plans), polytope.is_point
     most = np.where(is_point | with_loops, np.inf, 0)
-    totals = {"mu": Sparse.identity(len(polytope.units)), "share": Sparse.from_dense(-polytope.points.T)}
+    totals = {
+        "mu": Sparse.identity(len(polytope.units)),
+        "share": Sparse.from_dense(-polytope.points.T),
+    }
     rows = [
         Rows("mixture", totals, "==", np.zeros(len(polytope.units))),
         Rows("total", {"share": Sparse.from_dense(is_point * 1.0)}, "==", np.ones(1)),
@@ -35,7 +38,9 @@ def recover_weights(
     game: Game, weights: FloatArray, faces: FloatArray, bounds: FloatArray
 ) -> FloatArray | None:
     """The mixture of the weights found that holds down every mu with faces @ mu >= bounds."""
-    solution = _maximise(game, weights, [], [Rows("faces", {"mu": Sparse.from_dense(faces)}, ">=", bounds)])
+    solution = _maximise(
+        game, weights, [], [Rows("faces", {"mu": Sparse.from_dense(faces)}, ">=", bounds)]
+    )
     if not solution.solved:
         return None
     shares = np.maximum(solution.duals["worst"], 0)
