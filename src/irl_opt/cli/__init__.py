@@ -1,12 +1,15 @@
 """The command line. Its modules import nothing heavy until a command runs, so help is instant."""
 
 import sys
+import warnings
 from typing import Annotated
 
 import typer
 
-from irl_opt.cli import solving, starting
-from irl_opt.cli.streams import complain, show
+from irl_opt.cli import solving, starting, studying
+from irl_opt.cli.jobs import exit_status
+from irl_opt.cli.streams import complain, show, tell_notes
+from irl_opt.core.errors import IrlOptError
 
 app = typer.Typer(
     add_completion=False,
@@ -16,7 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit status: 0 solved or verified, 1 no such answer, 2 bad input or usage.",
 )
-for command in solving.solve, starting.example, starting.schema:
+for command in solving.solve, starting.example, starting.schema, studying.study:
     app.command()(command)
 
 
@@ -45,13 +48,13 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and exit with its status."""
-    from irl_opt.core.errors import InputError, IrlOptError
-
     try:
-        app(arguments, prog_name="irl-opt")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell_notes([str(message)], "warning")
+            app(arguments, prog_name="irl-opt")
     except IrlOptError as error:
         complain(str(error))
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        sys.exit(exit_status(error))
     except MemoryError:
         complain("out of memory; use a smaller instance or a larger machine")
         sys.exit(1)

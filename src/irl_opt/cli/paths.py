@@ -2,10 +2,79 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from irl_opt.core.errors import InputError
+from irl_opt.present.style import picture_format
+
+_ENDINGS = {"--out": ".json", "--policy-csv": ".csv", "--plot": ".png", "--report": ".html"}
+
+
+def outputs_for_each(asked: Mapping[str, Path], files: Sequence[Path]) -> list[dict[str, Path]]:
+    """Each instance file's own outputs. With several files, their folders are made and checked."""
+    several = len(files) > 1
+    each = [
+        {flag: _own(flag, path, file, several) for flag, path in asked.items()} for file in files
+    ]
+    if "--plot" in asked:
+        picture_format(each[0]["--plot"])
+    for flag, path in (output for own in each for output in own.items()):
+        if path != asked[flag]:
+            make_folder(flag, path.parent)
+    if several:
+        labelled = {
+            f"{flag} of file {at} ({file})": path
+            for at, (file, own) in enumerate(zip(files, each, strict=True), 1)
+            for flag, path in own.items()
+        }
+        # Of the outputs, only a policy could be taken for another instance's table.
+        at_risk = any(os.path.lexists(own.get("--policy-csv", "")) for own in each)
+        tables = [table for file in files for table in named_files(file)] if at_risk else []
+        check_outputs(labelled, [*files, *tables])
+    return each
+
+
+def _own(flag: str, path: Path, file: Path, several: bool) -> Path:
+    if "{name}" in str(path):
+        return Path(str(path).replace("{name}", file.stem))
+    if not several:
+        return path
+    if path.suffix and not os.path.isdir(path):  # noqa: PTH112  (it never raises)
+        raise InputError(
+            f"{flag}: several files cannot share {path}; give a folder, or a path with {{name}} "
+            f"in it, such as '{{name}}-{path.name}'"
+        )
+    return path / f"{file.stem}{_ENDINGS[flag]}"
+
+
+def make_folder(flag: str, folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{flag}: cannot make the folder {folder}: {error.strerror}; choose another path"
+        ) from None
+
+
+def named_files(instance_file: Path) -> list[Path]:
+    """The files that an instance file names, found without reading them."""
+    from irl_opt.instance.documents import read_document
+
+    try:
+        texts = set(_texts(read_document(instance_file)))
+    except InputError:
+        return []
+    paths = (instance_file.parent / text for text in sorted(texts) if "." in text)
+    return list(filter(os.path.isfile, paths))
+
+
+def _texts(content: object) -> Iterator[str]:
+    if isinstance(content, str):
+        yield content
+    elif isinstance(content, dict | list):
+        for part in content.values() if isinstance(content, dict) else content:
+            yield from _texts(part)
 
 
 def check_outputs(outputs: Mapping[str, Path], inputs: Iterable[Path]) -> None:

@@ -1,5 +1,6 @@
 """`irl-opt solve`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,14 +8,17 @@ import typer
 
 import irl_opt
 from irl_opt.cli import options
+from irl_opt.cli.jobs import Job, exit_status
 from irl_opt.cli.options import option
-from irl_opt.cli.paths import check_outputs
+from irl_opt.cli.paths import check_outputs, outputs_for_each
 from irl_opt.cli.progress import watching
-from irl_opt.cli.streams import show, tell_notes
+from irl_opt.cli.streams import complain, show, tell_notes, width
 
 
 def solve(
-    file: options.File,
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Instances, in TOML or JSON.")
+    ],
     problem: options.Problem = None,
     method: Annotated[
         str | None,
@@ -29,26 +33,46 @@ def solve(
     seed: options.Seed = 0,
     as_json: options.Json = False,
     out: Annotated[Path | None, option("--out", "RESULT.json", "Save the result.")] = None,
+    plot: Annotated[Path | None, option("--plot", "FILE", "Draw it, as PNG, SVG or PDF.")] = None,
+    report: Annotated[
+        Path | None, option("--report", "FILE.html", "Save summary, pictures and check as a page.")
+    ] = None,
+    policy_csv: Annotated[
+        Path | None, option("--policy-csv", "FILE.csv", "Save the policy as a table.")
+    ] = None,
+    workers: Annotated[
+        int,
+        typer.Option("--jobs", "-j", metavar="N", min=0, help="Files at a time; 0 for all cores."),
+    ] = 1,
 ) -> None:
-    """Solve an instance."""
-    instance = irl_opt.load(file)
-    if problem is not None:
-        instance = irl_opt.with_problem(instance, problem)
-    check_outputs({"--out": out} if out else {}, [file])
+    """Solve one instance, or several.
+
+    With several files, give each output as a folder, or as a path with {name} in it.
+    """
+    asked = {"--out": out, "--policy-csv": policy_csv, "--plot": plot, "--report": report}
+    outputs = outputs_for_each({flag: path for flag, path in asked.items() if path}, files)
+    settings = {"method": method, "backend": backend, "exact": exact, "tolerance": tolerance}
+    settings |= {"time_limit": time_limit, "seed": seed}
+    jobs = [
+        Job(file, problem, settings, own, as_json) for file, own in zip(files, outputs, strict=True)
+    ]
+    if len(jobs) == 1:
+        raise typer.Exit(_solve_file(jobs[0]))
+
+    from irl_opt.cli.batch import solve_files
+
+    raise typer.Exit(solve_files(jobs, workers or os.cpu_count() or 1))
+
+
+def _solve_file(job: Job) -> int:
+    check_outputs(job.outputs, [job.file])
     with watching() as progress:
-        result = irl_opt.solve(
-            instance,
-            method=method,
-            backend=backend,
-            exact=exact,
-            tolerance=tolerance,
-            time_limit=time_limit,
-            seed=seed,
-            progress=progress,
-        )
-    show(result.to_json() if as_json else f"{result!r}\nweights {result.weights}")
-    tell_notes(result.notes)
-    if out:
-        result.save(out)
-    matches = result.details.get("expected", {}).get("matches", True)
-    raise typer.Exit(0 if result.status.solved and matches else 1)
+        instance, result = job.solve(progress)
+    try:
+        show(result.to_json() if job.as_json else irl_opt.summary(instance, result, width=width()))
+        tell_notes(result.notes)
+    finally:  # the files are wanted even if the screen is not to be had
+        failures = job.save(instance, result)
+    for failure in failures:
+        complain(str(failure))
+    return max(map(exit_status, [result, *failures]))

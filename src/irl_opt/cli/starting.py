@@ -1,13 +1,13 @@
 """`irl-opt example` and `irl-opt schema`: what a user starts from."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from irl_opt.cli.options import option
+from irl_opt.cli.paths import named_files
 from irl_opt.cli.streams import show, tell, width
 from irl_opt.core.errors import InputError, unknown
 
@@ -29,7 +29,8 @@ def example(
     source = examples.get(name.removesuffix(".toml"))
     if source is None:
         raise InputError(unknown("example", name, examples))
-    _copy({folder / file: (source.parent / file).read_bytes() for file in _files_of(source)})
+    files = [source, *(f for f in named_files(source) if f.resolve().is_relative_to(source.parent))]
+    _copy({folder / file.relative_to(source.parent): file.read_bytes() for file in files})
     tell(f"Next: irl-opt solve {folder / source.name}")
 
 
@@ -62,23 +63,6 @@ def _purpose(path: Path, room: int) -> str:
         max(room, 20),
         placeholder=" ...",
     ).replace("\0", " ")
-
-
-def _files_of(source: Path) -> list[str]:
-    """An example's own file, and the bundled tables and maps that it names."""
-    import tomllib
-
-    folder = source.parent
-    bundled = {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")}
-    return [source.name, *sorted(bundled & set(_texts(tomllib.loads(source.read_text("utf-8")))))]
-
-
-def _texts(content: Any) -> Iterator[str]:
-    if isinstance(content, str):
-        yield content
-    elif isinstance(content, dict | list):
-        for part in content.values() if isinstance(content, dict) else content:
-            yield from _texts(part)
 
 
 def _copy(files: dict[Path, bytes]) -> None:

@@ -10,6 +10,8 @@ from typing import TextIO
 from irl_opt.core.errors import InputError
 from irl_opt.present.wording import plain
 
+_PLAIN_ARROWS = str.maketrans("↑↗→↘↓↙←↖", "^9>3v1<7")  # diagonals as on a numeric keypad
+
 
 def show(text: str) -> None:
     try:
@@ -46,6 +48,8 @@ def _write(stream: TextIO | None, text: str) -> None:
     if stream is None:
         return
     encoding = stream.encoding or "utf-8"
+    if not encoding.lower().startswith("utf"):
+        text = text.translate(_PLAIN_ARROWS)
     try:
         stream.write(text.rstrip("\n").encode(encoding, "backslashreplace").decode(encoding) + "\n")
         stream.flush()

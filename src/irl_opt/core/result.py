@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -132,6 +133,13 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result of {self.problem} by {self.method}: {self.status}, value {self.value}>"
+
+    # Presentation is built on this module, so it is looked up only when a result is shown.
+    def __str__(self) -> str:
+        return import_module("irl_opt.present.summary").summary_with_notes(self)
+
+    def _repr_html_(self) -> str:
+        return import_module("irl_opt.present.pages").result_as_html(self)
 
 
 _JSON_KEYS = tuple(entry.name for entry in fields(Result) if entry.name != "agent")

@@ -30,6 +30,16 @@ class Table:
     title: str = ""
     footnote: str = ""
 
+    @classmethod
+    def of(cls, columns: Sequence[str], rows: Sequence[Sequence[str]], title: str = "") -> Table:
+        """A table whose numbers begin at the first column that holds nothing else."""
+        numeric = (
+            at
+            for at, column in enumerate(zip(*rows, strict=True))
+            if all(cell[:1] in "0123456789+-<>" for cell in column)
+        )
+        return cls(columns, rows, next(numeric, len(columns)), title)
+
 
 @dataclass(frozen=True)
 class Drawing:

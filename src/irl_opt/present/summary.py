@@ -62,7 +62,11 @@ def summary_blocks(instance: Instance | None, result: Result, width: int = 80) -
 def headline(result: Result) -> str:
     backend = f" on {result.backend}" if result.backend not in ("", "highs") else ""
     ran = f"{result.problem} by {result.method}{backend}, {number(result.seconds, 2)} s"
-    return f"{_STATUSES[result.status]} ({ran})"
+    return f"{status_words(result)} ({ran})"
+
+
+def status_words(result: Result) -> str:
+    return _STATUSES[result.status]
 
 
 def value_words(instance: Instance | None, result: Result) -> tuple[str, str]:

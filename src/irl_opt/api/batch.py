@@ -1,0 +1,83 @@
+"""Many instances at once, on any executor."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from concurrent.futures import CancelledError, Executor
+from inspect import signature
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from irl_opt.api.solving import solve
+from irl_opt.core.errors import InputError
+from irl_opt.core.result import Result, Status
+from irl_opt.instance.instance import Instance
+from irl_opt.instance.loading import load, with_problem
+
+Source: TypeAlias = Instance | str | Path
+
+
+def solve_many(
+    instances: Iterable[Source],
+    *,
+    executor: Executor | None = None,
+    problem: str | None = None,
+    **options: Any,
+) -> list[Result | Exception]:
+    """Solve instances or instance files, and return their results in the same order.
+
+    One that fails has its exception in place of a result, so that it costs no other its own.
+
+    Args:
+        executor: Any `concurrent.futures` executor, or a Dask client. Its workers read the
+            files. Without one, the instances are solved here, one after another.
+        problem: Another kind to ask of every instance.
+        options: Those of `solve`.
+    """
+    if isinstance(instances, str | PathLike | Instance):
+        raise InputError("solve_many takes a list of instances or paths; for one, use solve")
+    signature(solve).bind(None, **options)  # a misspelt option fails once, and at once
+    sources = list(instances)
+    outcomes: list[Result | Exception] = []
+    futures: list[Any] = []
+    try:
+        if executor is not None:
+            futures += (executor.submit(_attempt, _located(s), problem, options) for s in sources)
+        for at, source in enumerate(sources):
+            outcome = _collect(futures[at]) if futures else _attempt(source, problem, options)
+            outcomes.append(outcome)
+            if isinstance(outcome, Result) and outcome.status is Status.INTERRUPTED:
+                break
+    except KeyboardInterrupt:
+        pass  # as in `solve`, Ctrl-C returns what has been found
+    for at in range(len(outcomes), len(sources)):
+        finished = at < len(futures) and futures[at].done()
+        outcomes.append(_collect(futures[at]) if finished else CancelledError("interrupted"))
+    for future in futures:
+        future.cancel()
+    return outcomes
+
+
+def _located(source: Source) -> Source:
+    """A worker may have another working directory."""
+    return Path(source).absolute() if isinstance(source, str | PathLike) else source
+
+
+def _attempt(source: Source, problem: str | None, options: dict[str, Any]) -> Result | Exception:
+    try:
+        instance = source if isinstance(source, Instance) else load(source)
+        return solve(instance if problem is None else with_problem(instance, problem), **options)
+    except Exception as error:
+        return error
+
+
+def _collect(future: Any) -> Result | Exception:
+    try:
+        return future.result()
+    except Exception as error:  # the worker died, or the instance could not be sent to it
+        return error
+    except KeyboardInterrupt:
+        if not future.done():
+            raise
+        return CancelledError("interrupted")  # the worker's own Ctrl-C, passed on by its future

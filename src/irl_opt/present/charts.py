@@ -1,0 +1,203 @@
+"""The panels that need no map. Each draws on the axes that it is given."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from irl_opt.core.result import Result, Round
+from irl_opt.mdp.mdp import END
+from irl_opt.mdp.policy import Policy
+from irl_opt.present import reading
+from irl_opt.present.style import FAINT, INK, MUTED, SERIES, label
+from irl_opt.present.traffic import Traffic
+from irl_opt.present.wording import number, percentage
+
+MOST_ROWS = 12
+_MOST_EXPERTS = 4
+_MARKERS = "D", "^", "s", "v"
+_DASHES = "-", "--", "-.", ":"
+Ranges = Mapping[str, tuple[float, float]]
+
+
+def draw_features(axes: Axes, result: Result, *, as_shares: bool) -> None:
+    """The policy's feature expectations as bars, and the experts' as marks.
+
+    Shares make behaviour in worlds of different sizes comparable, but need amounts of one sign.
+    """
+    features, total = reading.leading_features(result, MOST_ROWS)
+    own, experts = result.feature_expectations, reading.experts_totals(result)
+    shown = dict(list(experts.items())[:_MOST_EXPERTS])
+    everyone = [own or {}, *shown.values()]
+    as_shares &= total > 1 and all(x > -1e-9 for totals in everyone for x in totals.values())
+
+    def amounts(totals: Mapping[str, float]) -> list[float]:
+        whole = (sum(totals.values()) or 1) if as_shares else 1
+        return [totals.get(feature, 0) / whole for feature in features]
+
+    rows = _name_rows(axes, features)
+    entries: list[Any] = []
+    if own:
+        entries.append(axes.barh(rows, amounts(own), 0.62, color=SERIES[4], label="this policy"))
+        _figures_beside(axes, [percentage(x) if as_shares else number(x, 4) for x in amounts(own)])
+    for at, (expert, totals) in enumerate(shown.items()):
+        places = rows + 0.16 * (at - (len(shown) - 1) / 2)
+        style = {"mfc": (INK, SERIES[1], "white", SERIES[3])[at], "mec": INK, "clip_on": False}
+        entries += axes.plot(amounts(totals), places, _MARKERS[at], label=label(expert), **style)
+    if as_shares:
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    title = "Feature shares" if as_shares else "Feature expectations"
+    axes.set_title(title + _part_of(len(features), total))
+    meaning = "share of all discounted features" if as_shares else "discounted total"
+    axes.set_xlabel(meaning + _part_of(len(shown), len(experts), " experts"))
+    if shown:
+        _legend(axes, entries)
+
+
+def draw_weights(
+    axes: Axes, result: Result, features: Sequence[str], total: int, spans: Mapping[str, Ranges]
+) -> None:
+    """The weights as dots, over at most two named kinds of range, the wider first."""
+    rows, entries = _name_rows(axes, features), []
+    for at, (meaning, ranges) in enumerate(spans.items()):
+        low, high = np.array([ranges.get(feature, (np.nan,) * 2) for feature in features]).T
+        colour, height = (("#E2E2E2", 0.62), (SERIES[4], 0.36))[at]
+        style = {"color": colour, "edgecolor": (FAINT, SERIES[0])[at], "label": meaning}
+        entries.append(axes.barh(rows, high - low, height, low, **style))
+    if result.weights:
+        weights = [result.weights[feature] for feature in features]
+        errors = [(result.standard_errors or {}).get(feature) for feature in features]
+        reach = [np.nan if error is None else 1.96 * error for error in errors]
+        estimated = any(error is not None for error in errors)
+        meaning = "estimate, 95% interval" if estimated else reading.weights_title(result).lower()
+        marks = axes.errorbar(
+            weights, rows, xerr=reach if estimated else None, fmt="o", c=INK, capsize=3
+        )
+        marks.set_label(meaning)
+        entries.append(marks)
+        _figures_beside(axes, [number(weight, 4) for weight in weights])
+    axes.use_sticky_edges = False
+    axes.axvline(0, c=MUTED, lw=0.8, zorder=1)
+    axes.set(title="Weights" + _part_of(len(features), total), xlabel="reward per unit of feature")
+    if spans or result.standard_errors:
+        _legend(axes, entries)
+
+
+def draw_rewards(axes: Axes, reward: Mapping[str, float]) -> None:
+    largest = set(heapq.nlargest(MOST_ROWS, reward, key=lambda state: abs(reward[state])))
+    states = [state for state in reward if state in largest]
+    axes.barh(_name_rows(axes, states), [reward[state] for state in states], 0.62, color=SERIES[0])
+    _figures_beside(axes, [number(reward[state], 4) for state in states])
+    axes.axvline(0, c=MUTED, lw=0.8)
+    axes.set(title="Reward" + _part_of(len(states), len(reward), " states"), xlabel="reward")
+
+
+def draw_choices(axes: Axes, traffic: Traffic) -> None:
+    """The commonest states with their actions: the occupancy of an MDP that has no map."""
+    mdp = traffic.mdp
+    taken = np.flatnonzero((traffic.pairs > 1e-9) & (mdp.pair_action != END))
+    pairs = np.sort(taken[np.argsort(-traffic.pairs[taken].round(7), kind="stable")[:MOST_ROWS]])
+    names = [f"{mdp.states[mdp.pair_state[pair]]}: {mdp.action_of(pair)}" for pair in pairs]
+    axes.barh(_name_rows(axes, names), traffic.pairs[pairs], 0.62, color=SERIES[0])
+    _figures_beside(axes, [number(amount, 3) for amount in traffic.pairs[pairs]])
+    axes.set_title("What the policy does" + _part_of(len(pairs), len(taken)))
+    axes.set(xlabel=f"times taken, {traffic.unit}", ylabel="state: action")
+
+
+def is_numbered(policy: Policy) -> bool:
+    """Whether a policy suits curves: a few actions, chosen by chance, over numbered states."""
+    mdp, chances = policy.mdp, policy.table[0]
+    if not (MOST_ROWS < mdp.state_count <= 2000 and len(mdp.actions) <= len(_DASHES)):
+        return False
+    soft = np.mean((chances > 0) & (chances < 1)) > 0.5
+    return bool(soft) and all(state.isdecimal() and len(state) < 10 for state in mdp.states)
+
+
+def draw_curves(axes: Axes, policy: Policy) -> None:
+    mdp, lines = policy.mdp, []
+    places = np.array([int(state) for state in mdp.states])[mdp.pair_state]
+    for action, name in enumerate(mdp.actions):
+        pairs = np.flatnonzero(mdp.pair_action == action)
+        pairs = pairs[np.argsort(places[pairs])]
+        style = {"ls": _DASHES[action], "c": SERIES[action], "label": label(name)}
+        lines += axes.plot(places[pairs], policy.table[0, pairs], **style)
+    title = "Policy" if len(policy.table) == 1 else "Policy at step 0"
+    axes.set(title=title, xlabel="state", ylabel="probability of action", ylim=(-0.03, 1.03))
+    axes.grid()
+    _legend(axes, lines)
+
+
+def draw_epsilons(axes: Axes, stated: Mapping[str, float], needed: Mapping[str, float]) -> None:
+    experts = list(needed)[:MOST_ROWS]
+    rows = _name_rows(axes, experts)
+    bars = axes.barh(rows, [needed[e] for e in experts], 0.62, color=SERIES[1], label="needed")
+    given = [stated.get(expert, np.nan) for expert in experts]
+    marks = axes.plot(given, rows, "D", c=INK, label="stated", clip_on=False)
+    _figures_beside(axes, [number(needed[expert], 4) for expert in experts])
+    axes.set(title="The epsilon that would reconcile the evidence", xlabel="epsilon")
+    _legend(axes, [bars, *marks])
+
+
+def series_of(history: Sequence[Round]) -> dict[str, Any]:
+    """Each column of a history as floats, NaN where nothing was recorded."""
+    columns = np.array(history, dtype=float).reshape(-1, len(Round._fields)).T
+    return dict(zip(Round._fields, columns, strict=True))
+
+
+def draw_bounds(axes: Axes, series: Mapping[str, Any]) -> None:
+    lines = []
+    for at, side in enumerate(("upper", "lower")):
+        if np.isfinite(series[f"{side}_bound"]).any():
+            lines += _over_rounds(axes, series, series[f"{side}_bound"], at, f"{side} bound")
+    axes.set(title="Bounds on the optimum", ylabel="value")
+    _legend(axes, lines)
+
+
+def draw_decay(axes: Axes, series: Mapping[str, Any], amounts: Any, meaning: str) -> None:
+    """Something that the run drives to zero, on a logarithmic scale where it allows one."""
+    positive = amounts[amounts > 0]
+    if len(positive) > 1 and positive.max() > 20 * positive.min():
+        amounts = np.where(amounts > 0, amounts, np.nan)
+        axes.set_yscale("log")
+    _over_rounds(axes, series, amounts, 0, meaning)
+    axes.set(title="Convergence", ylabel=meaning)
+
+
+def _over_rounds(axes: Axes, series: Mapping[str, Any], amounts: Any, at: int, text: str) -> Any:
+    axes.set_xlabel("round")
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.grid(True)
+    marker = "v^"[at] if len(amounts) <= 40 else ""
+    style = {"c": SERIES[at], "ls": _DASHES[at], "marker": marker, "ms": 4.5, "label": text}
+    return axes.plot(series["number"], amounts, **style)
+
+
+def _name_rows(axes: Axes, names: Sequence[str]) -> Any:
+    rows = np.arange(len(names))
+    axes.set_yticks(rows, [label(name) for name in names])
+    axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.grid(axis="x")
+    return rows
+
+
+def _figures_beside(axes: Axes, figures: Sequence[str]) -> None:
+    """Each row's number, in a column at the right where no mark can cover it."""
+    for row, figure in enumerate(figures):
+        axes.text(1.02, row, figure, transform=axes.get_yaxis_transform(), va="center", size=9)
+
+
+def _part_of(shown: int, total: int, noun: str = "") -> str:
+    return f" ({shown} of {total:,}{noun})" if shown < total else ""
+
+
+def _legend(axes: Axes, entries: Sequence[Any]) -> None:
+    texts = [entry.get_label() for entry in entries]
+    place: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 3.6}
+    axes.legend(entries, texts, ncols=3, columnspacing=1.0, handletextpad=0.4, **place)
