@@ -1,4 +1,4 @@
-"""Numbers and names as people read them. This module is light enough for the command line's help."""
+"""Numbers and names as people read them. It imports nothing, so that help stays quick."""
 
 _DIGITS_IN_FULL = 48
 
