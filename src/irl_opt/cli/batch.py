@@ -69,7 +69,7 @@ def _carry_out(job: Job) -> Outcome:
         status = "unexpected" if result.status.solved and exit_status(result) else result.status
         figures = number(result.value, 9), number(gap, 2), number(result.seconds, 2)
         return Outcome(
-            max(map(exit_status, [result, *failures])),
+            exit_status(result, *failures),
             [status, *figures, result.method],
             json.dumps({"file": str(job.file), **result.to_dict()}, allow_nan=False)
             if job.as_json
@@ -107,7 +107,8 @@ def _side_by_side(jobs: Sequence[Job], workers: int) -> Iterator[Outcome]:
     """Each worker is a pool of its own, because a process that dies takes its whole pool along."""
     for variable in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS":
         os.environ.setdefault(variable, "1")  # the workers already fill the cores
-    waiting, finished = list(enumerate(jobs))[::-1], {}
+    waiting = list(enumerate(jobs))[::-1]
+    finished: dict[int, Outcome] = {}
     running: dict[Future[Outcome], tuple[int, ProcessPoolExecutor]] = {}
     idle: list[ProcessPoolExecutor] = []
 

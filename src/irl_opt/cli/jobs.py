@@ -45,7 +45,11 @@ def read_instance(file: Path, problem: str | None) -> Instance:
     return instance if problem is None else irl_opt.with_problem(instance, problem)
 
 
-def exit_status(outcome: Result | BaseException) -> int:
+def exit_status(*outcomes: Result | BaseException) -> int:
+    return max(map(_status_of, outcomes))
+
+
+def _status_of(outcome: Result | BaseException) -> int:
     if isinstance(outcome, BaseException):
         return 2 if isinstance(outcome, InputError) else 1
     as_expected = outcome.details.get("expected", {}).get("matches", True)

@@ -75,4 +75,4 @@ def _solve_file(job: Job) -> int:
         failures = job.save(instance, result)
     for failure in failures:
         complain(str(failure))
-    return max(map(exit_status, [result, *failures]))
+    return exit_status(result, *failures)

@@ -133,8 +133,8 @@ def _listed(policy: Policy, width: int) -> list[Block]:
         states = np.flatnonzero(~mdp.terminal).tolist()
     else:
         states = _first_met(policy)
-    rows = [(name(mdp.states[s]), _choice(mdp, policy.table[0], s)) for s in states]
-    table = Table(("State", "Action" if not when else "Action at step 0"), rows, words=2)
+    rows = [(name(mdp.states[state]), _schedule(policy, state, width - 30)) for state in states]
+    table = Table(("State", "Action"), rows, words=2)
     return [table] if len(rows) == acting > 0 else [Facts(facts), *[table] * bool(rows)]
 
 
@@ -169,6 +169,20 @@ def _first_met(policy: Policy) -> list[int]:
             if onward[move] > 0:
                 heapq.heappush(queue, (priority * onward[move], int(mdp.next_state[moves[move]])))
     return met
+
+
+def _schedule(policy: Policy, state: int, room: int) -> str:
+    """A state's choice and, with a horizon, the steps at which it changes."""
+    mdp, table = policy.mdp, policy.table
+    own = table[:, slice(*mdp.first_pair[state : state + 2])]
+    changes = np.flatnonzero(np.abs(np.diff(own, axis=0)).max(axis=1) > 1e-9) + 1
+    text = _choice(mdp, table[0], state)
+    for step in changes.tolist():
+        later = f"; from step {step} {_choice(mdp, table[step], state)}"
+        if len(text + later) > room:
+            return f"{text}; changes at step {step}"
+        text += later
+    return text
 
 
 def _choice(mdp: MDP, chances: FloatArray, state: int) -> str:

@@ -47,7 +47,7 @@ def draw_features(axes: Axes, result: Result, *, as_shares: bool) -> None:
         _figures_beside(axes, [percentage(x) if as_shares else number(x, 4) for x in amounts(own)])
     for at, (expert, totals) in enumerate(shown.items()):
         places = rows + 0.16 * (at - (len(shown) - 1) / 2)
-        style = {"mfc": (INK, SERIES[1], "white", SERIES[3])[at], "mec": INK, "clip_on": False}
+        style: Any = {"mfc": (INK, SERIES[1], "white", SERIES[3])[at], "mec": INK, "clip_on": False}
         entries += axes.plot(amounts(totals), places, _MARKERS[at], label=label(expert), **style)
     if as_shares:
         axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -63,11 +63,12 @@ def draw_weights(
     axes: Axes, result: Result, features: Sequence[str], total: int, spans: Mapping[str, Ranges]
 ) -> None:
     """The weights as dots, over at most two named kinds of range, the wider first."""
-    rows, entries = _name_rows(axes, features), []
+    rows = _name_rows(axes, features)
+    entries: list[Any] = []
     for at, (meaning, ranges) in enumerate(spans.items()):
         low, high = np.array([ranges.get(feature, (np.nan,) * 2) for feature in features]).T
         colour, height = (("#E2E2E2", 0.62), (SERIES[4], 0.36))[at]
-        style = {"color": colour, "edgecolor": (FAINT, SERIES[0])[at], "label": meaning}
+        style: Any = {"color": colour, "edgecolor": (FAINT, SERIES[0])[at], "label": meaning}
         entries.append(axes.barh(rows, high - low, height, low, **style))
     if result.weights:
         weights = [result.weights[feature] for feature in features]
@@ -100,13 +101,15 @@ def draw_rewards(axes: Axes, reward: Mapping[str, float]) -> None:
 def draw_choices(axes: Axes, traffic: Traffic) -> None:
     """The commonest states with their actions: the occupancy of an MDP that has no map."""
     mdp = traffic.mdp
-    taken = np.flatnonzero((traffic.pairs > 1e-9) & (mdp.pair_action != END))
+    taken = np.flatnonzero(mdp.pair_action != END)
+    if len(taken) > MOST_ROWS:  # where there is room, what is shunned is shown too
+        taken = taken[traffic.pairs[taken] > 1e-9]
     pairs = np.sort(taken[np.argsort(-traffic.pairs[taken].round(7), kind="stable")[:MOST_ROWS]])
     names = [f"{mdp.states[mdp.pair_state[pair]]}: {mdp.action_of(pair)}" for pair in pairs]
     axes.barh(_name_rows(axes, names), traffic.pairs[pairs], 0.62, color=SERIES[0])
     _figures_beside(axes, [number(amount, 3) for amount in traffic.pairs[pairs]])
     axes.set_title("What the policy does" + _part_of(len(pairs), len(taken)))
-    axes.set(xlabel=f"times taken, {traffic.unit}", ylabel="state: action")
+    axes.set(xlabel=f"times taken {traffic.unit}", ylabel="state: action")
 
 
 def is_numbered(policy: Policy) -> bool:
@@ -124,7 +127,7 @@ def draw_curves(axes: Axes, policy: Policy) -> None:
     for action, name in enumerate(mdp.actions):
         pairs = np.flatnonzero(mdp.pair_action == action)
         pairs = pairs[np.argsort(places[pairs])]
-        style = {"ls": _DASHES[action], "c": SERIES[action], "label": label(name)}
+        style: Any = {"ls": _DASHES[action], "c": SERIES[action], "label": label(name)}
         lines += axes.plot(places[pairs], policy.table[0, pairs], **style)
     title = "Policy" if len(policy.table) == 1 else "Policy at step 0"
     axes.set(title=title, xlabel="state", ylabel="probability of action", ylim=(-0.03, 1.03))
@@ -173,15 +176,15 @@ def _over_rounds(axes: Axes, series: Mapping[str, Any], amounts: Any, at: int, t
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.grid(True)
     marker = "v^"[at] if len(amounts) <= 40 else ""
-    style = {"c": SERIES[at], "ls": _DASHES[at], "marker": marker, "ms": 4.5, "label": text}
+    style: Any = {"c": SERIES[at], "ls": _DASHES[at], "marker": marker, "ms": 4.5, "label": text}
     return axes.plot(series["number"], amounts, **style)
 
 
 def _name_rows(axes: Axes, names: Sequence[str]) -> Any:
     rows = np.arange(len(names))
     axes.set_yticks(rows, [label(name) for name in names])
-    axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
-    axes.tick_params(axis="y", length=0)
+    axes.set_ylim(max(len(names), 2) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0, pad=7)
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.grid(axis="x")
     return rows

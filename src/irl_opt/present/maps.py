@@ -59,6 +59,7 @@ def draw_map(
     Returns the legend's entries, for a figure whose panels share one.
     """
     layout = _layout(mdp)
+    entries: list[Any]
     if layout.rows is None:
         _frame(axes, layout)
         entries = [_draw_links(axes, mdp)]
@@ -155,9 +156,10 @@ def _draw_terrains(axes: Axes, layout: Layout, colours: Mapping[str, str]) -> li
     if _is_small(layout) and len(set(filter(None, terrains))) > 2:  # colour is not the only cue
         size = min(8.0, 120 / max(image.shape))
         for y, x, code in zip(*_cells(layout), characters, strict=True):
-            axes.text(x - 0.44, y - 0.44, label(chr(code)), size=size, va="top", color="#444444")
+            if chr(code) != ".":
+                axes.text(x - 0.44, y - 0.44, label(chr(code)), size=size, va="top", c="#333333")
         for code, terrain in zip(codes, terrains, strict=True):
-            if terrain in names and terrain != chr(code):
+            if terrain in names and chr(code) not in (terrain, "."):
                 names[terrain] += f" [{label(chr(code))}]"
     swatches = [(text, colours[terrain]) for terrain, text in names.items()]
     swatches += [("other terrains", _OTHER)] * (_OTHER in shades)
@@ -197,7 +199,7 @@ def _draw_traffic(axes: Axes, traffic: Traffic) -> list[Any]:
     origins, targets, amounts = traffic.moves()
     if not len(amounts):
         return []
-    full = float(min(amounts.max(), 1) if not traffic.discounted else amounts.max())
+    full = float(f"{amounts.max() if traffic.discounted else min(amounts.max(), 1):.1g}")
     kept = np.flatnonzero(amounts >= _FAINTEST * full)
     kept = kept[np.argsort(amounts[kept])[-_MOST_LINES:]]
     widest = 6.0 if _is_small(layout) else 3.0
@@ -218,8 +220,8 @@ def _draw_traffic(axes: Axes, traffic: Traffic) -> list[Any]:
     entries = [
         Line2D([], [], lw=pens([share])[0][0], c=pens([share])[1][0], label=text)
         for share, text in (
-            (1.0, f"moves, {traffic.unit}: {number(full, 2)}"),
-            (0.1, f"moves, {traffic.unit}: {number(full / 10, 2)}"),
+            (1.0, f"{number(full)} move{'s' * (full != 1)} {traffic.unit}"),
+            (0.1, f"{number(full / 10)} moves {traffic.unit}"),
         )
         if len(moving) and (share == 1 or amounts[moving].min() < full / 2)
     ]

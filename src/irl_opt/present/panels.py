@@ -38,7 +38,7 @@ def panels_for(instance: Instance, result: Result) -> list[Panel]:
 
 
 def _rows_height(rows: int) -> float:
-    return 1.5 + 0.22 * min(max(rows, 2), charts.MOST_ROWS)
+    return 1.65 + 0.22 * min(max(rows, 2), charts.MOST_ROWS)
 
 
 def _maps(instance: Instance, result: Result, world: MDP, policy: Policy | None) -> Iterator[Panel]:
@@ -82,7 +82,7 @@ def _lists(result: Result, policy: Policy | None) -> Iterator[Panel]:
         )
     elif policy is not None:
         traffic = traffic_of(policy)
-        height = _rows_height(int(np.count_nonzero(traffic.pairs)))
+        height = _rows_height(policy.mdp.pair_count - int(policy.mdp.terminal.sum()))
         yield Panel("The commonest actions", partial(charts.draw_choices, traffic=traffic), height)
 
 

@@ -33,6 +33,8 @@ _SETTINGS: dict[Any, Any] = {
     "axes.edgecolor": MUTED,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
+    "figure.constrained_layout.h_pad": 0.08,
+    "figure.constrained_layout.w_pad": 0.1,
     "grid.color": "#E6E6E6",
     "legend.frameon": False,
     "legend.fontsize": 9,

@@ -28,11 +28,12 @@ _VALUES = {
     "maxmin": ("Guarantee", "the policy's least return over all consistent rewards"),
     "plan": ("Return", "expected, under the given weights"),
     "lpal": ("Margin", "the policy's least lead over the expert on any feature"),
+    "scores": ("Residual", "the sum of squared errors"),
 }
 _OVER_BASELINE = "Guarantee", "the least gain on the baseline over all consistent rewards"
 _MOST_FEATURES = 8
 _MOST_DETAILS = 4
-_SHOWN_ELSEWHERE = {"regret", "planner_calls"}
+_SHOWN_ELSEWHERE = {"regret", "planner_calls", "true_return", "best_true_return"}
 
 
 def summary(instance: Instance, result: Result, *, width: int = 80) -> str:
@@ -88,7 +89,7 @@ def _facts(instance: Instance | None, result: Result) -> Iterator[tuple[str, str
     if result.log_likelihood is not None:
         yield "Log likelihood", number(result.log_likelihood, 9)
     if bounds := _bounds(result):
-        yield "Optimum", bounds
+        yield "Bounds", bounds
     if known := details.get("expected"):
         verdict = "matches" if known["matches"] else "DOES NOT MATCH"
         yield "Expected", f"{number(known['value'], 9)}: {verdict}"
@@ -113,10 +114,7 @@ def _facts(instance: Instance | None, result: Result) -> Iterator[tuple[str, str
 def _bounds(result: Result) -> str:
     lower, upper = result.lower_bound, result.upper_bound
     if lower is not None and upper is not None:
-        gap, ends = number(max(upper - lower, 0), 2), (number(lower, 9), number(upper, 9))
-        if ends[0] == ends[1] or result.status is Status.OPTIMAL:
-            return f"proven, with gap {gap}"
-        return f"between {ends[0]} and {ends[1]}, gap {gap}"
+        return f"{number(lower, 9)} to {number(upper, 9)}, gap {number(max(upper - lower, 0), 2)}"
     if lower is not None:
         return f"at least {number(lower, 9)}; no upper bound is proven"
     return "" if upper is None else f"at most {number(upper, 9)}; no lower bound is proven"

@@ -29,7 +29,7 @@ class Traffic:
 
     @property
     def unit(self) -> str:
-        return "discounted" if self.discounted else "per episode"
+        return "(discounted)" if self.discounted else "per episode"
 
     def moves(self) -> tuple[IntArray, IntArray, FloatArray]:
         """Each move that is made: its origin, its target and how often."""
