@@ -1,6 +1,8 @@
 """`irl-opt example` and `irl-opt schema`: what a user starts from."""
 
 import json
+import re
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated
 
@@ -19,14 +21,15 @@ def example(
     folder: Annotated[Path, option("--to", "FOLDER", "Where to write it.")] = Path(),
 ) -> None:
     """Write an example instance to start from."""
-    examples = {path.stem: path for path in sorted(_bundle().glob("*.toml"))}
+    examples = _examples()
     if name is None:
-        margin = max(map(len, examples), default=0)
-        for stem, path in examples.items():
-            show(f"{stem:{margin}}  {_purpose(path, width() - margin - 2)}".rstrip())
+        from irl_opt.present.blocks import Facts, as_text
+
+        purposes = [(stem, _purpose(path)) for stem, path in examples.items()]
+        show(as_text([Facts(purposes)], width()))
         tell("To write one here: irl-opt example NAME")
         return
-    source = examples.get(name.removesuffix(".toml"))
+    source = examples.get(name.removesuffix(".toml").removesuffix(".json"))
     if source is None:
         raise InputError(unknown("example", name, examples))
     files = [source, *(f for f in named_files(source) if f.resolve().is_relative_to(source.parent))]
@@ -41,28 +44,23 @@ def schema() -> None:
     show(json.dumps(json_schema(), indent=2))
 
 
-def _bundle() -> Path:
-    """The wheel carries instances/ inside the package; a checkout has it at the top."""
+def _examples() -> dict[str, Path]:
+    """A wheel carries instances/ inside the package; a checkout has it at the top."""
     package = Path(__file__).resolve().parents[1]
-    return (
-        package / "examples"
-        if (package / "examples").is_dir()
-        else package.parents[1] / "instances"
-    )
+    shipped = package / "examples"
+    folder = shipped if shipped.is_dir() else package.parents[1] / "instances"
+    return {
+        path.stem: path for path in sorted(folder.glob("*")) if path.suffix in (".toml", ".json")
+    }
 
 
-def _purpose(path: Path, room: int) -> str:
+def _purpose(path: Path) -> str:
     """The first sentence of the comment with which a file opens."""
-    from itertools import takewhile
-    from textwrap import shorten
-
+    if path.suffix == ".json":
+        return "An instance in JSON"
     lines = takewhile(lambda line: line.startswith("#"), path.read_text("utf-8").splitlines())
     comment = " ".join(line.lstrip("# ") for line in lines if not line.startswith("#:"))
-    return shorten(
-        comment.replace("et al. ", "et al.\0").split(". ")[0].rstrip("."),
-        max(room, 20),
-        placeholder=" ...",
-    ).replace("\0", " ")
+    return re.split(r"(?<!et al)\.(?: |$)", comment)[0]
 
 
 def _copy(files: dict[Path, bytes]) -> None:

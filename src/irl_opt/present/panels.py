@@ -30,18 +30,24 @@ class Panel:
     is_map: bool = False
 
 
-def panels_for(instance: Instance, result: Result) -> list[Panel]:
+def panels_for(instance: Instance | None, result: Result) -> list[Panel]:
     world, policy = reading.world_of(instance, result), reading.policy_of(instance, result)
     on_map = world is not None and maps.has_places(world)
-    places = _maps(instance, result, world, policy) if world and on_map else _lists(result, policy)
-    return [*places, *_features(instance, result), *_weights(instance, result), *_history(result)]
+    places = _maps(result, world, policy) if world and on_map else _lists(result, policy)
+    return [
+        *places,
+        *_features(instance, result),
+        *_weights(instance, result),
+        *_epsilons(instance, result),
+        *_history(result),
+    ]
 
 
 def _rows_height(rows: int) -> float:
     return 1.65 + 0.22 * min(max(rows, 2), charts.MOST_ROWS)
 
 
-def _maps(instance: Instance, result: Result, world: MDP, policy: Policy | None) -> Iterator[Panel]:
+def _maps(result: Result, world: MDP, policy: Policy | None) -> Iterator[Panel]:
     assert world.layout is not None
     rows = world.layout.rows
     height = 1.5 + 5.6 * (1 if rows is None else float(np.clip(len(rows) / len(rows[0]), 0.2, 1.1)))
@@ -65,7 +71,9 @@ def _maps(instance: Instance, result: Result, world: MDP, policy: Policy | None)
     elif (
         result.weights and set(result.weights) <= set(world.features) and (learnt or many_terrains)
     ):
-        by_pair = one_step_model(world).features @ instance.vector(result.weights)
+        by_pair = one_step_model(world).features @ np.array(
+            [result.weights.get(name, 0.0) for name in world.features]
+        )
         amounts = sum_by(world.pair_state, by_pair, world.state_count) / np.diff(world.first_pair)
         title = f"Reward under the {reading.weights_title(result).lower()}s"
         draw = partial(field, amounts, title, "reward for one step, mean over actions")
@@ -86,23 +94,23 @@ def _lists(result: Result, policy: Policy | None) -> Iterator[Panel]:
         yield Panel("The commonest actions", partial(charts.draw_choices, traffic=traffic), height)
 
 
-def _features(instance: Instance, result: Result) -> Iterator[Panel]:
+def _features(instance: Instance | None, result: Result) -> Iterator[Panel]:
     if not result.feature_expectations:
         return
     world = reading.world_of(instance, result)
     on_grid = world is not None and world.layout is not None and world.layout.rows is not None
-    elsewhere = any(expert.mdp is not world for expert in instance.experts)
+    elsewhere = instance is not None and any(expert.mdp is not world for expert in instance.experts)
     draw = partial(charts.draw_features, result=result, as_shares=on_grid or elsewhere)
     height = _rows_height(len(result.feature_expectations))
     yield Panel("The policy's features beside the experts'", draw, height)
 
 
-def _weights(instance: Instance, result: Result) -> Iterator[Panel]:
+def _weights(instance: Instance | None, result: Result) -> Iterator[Panel]:
     features, total = reading.leading_features(result, charts.MOST_ROWS)
-    if not features:
+    if instance and not features:
         features, total = list(instance.features[: charts.MOST_ROWS]), len(instance.features)
     spans: dict[str, charts.Ranges] = {}
-    if result.problem == "maxmin":
+    if instance and result.problem == "maxmin":
         stated = {name: instance.weights.bounds.get(name, DEFAULT_BOUNDS) for name in features}
         spans["stated bounds"] = {
             name: (float(low), float(high))
@@ -114,12 +122,18 @@ def _weights(instance: Instance, result: Result) -> Iterator[Panel]:
             charts.draw_weights, result=result, features=features, total=total, spans=spans
         )
         yield Panel("The weights and their ranges", draw, _rows_height(len(features)))
-    if needed := result.details.get("smallest_epsilon"):
-        given = {
-            expert.name: float(expert.relative_epsilon or expert.epsilon)
-            for expert in instance.experts
-        }
-        draw = partial(charts.draw_epsilons, stated=given, needed=needed)
+
+
+def _epsilons(instance: Instance | None, result: Result) -> Iterator[Panel]:
+    experts = {expert.name: expert for expert in instance.experts} if instance else {}
+    stated, needed = {}, {}
+    for expert, setting, least in reading.needed_epsilons(result):
+        row = expert if setting == "epsilon" else f"{expert} (relative)"
+        needed[row] = least
+        if expert in experts:
+            stated[row] = float(getattr(experts[expert], setting))
+    if needed:
+        draw = partial(charts.draw_epsilons, stated=stated, needed=needed)
         yield Panel("The epsilons stated and needed", draw, _rows_height(len(needed)))
 
 

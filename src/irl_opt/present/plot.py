@@ -20,8 +20,11 @@ if TYPE_CHECKING:
 MAP_WIDTH, CHART_WIDTH = 6.8, 5.6  # inches
 
 
-def plot(instance: Instance, result: Result, path: str | Path | None = None) -> Figure:
-    """Draw a result, and return the matplotlib figure. A path saves it as PNG, SVG or PDF."""
+def plot(instance: Instance | None, result: Result, path: str | Path | None = None) -> Figure:
+    """Draw a result, and return the matplotlib figure. A path saves it as PNG, SVG or PDF.
+
+    The instance is None for a result that has none, as from a user's own planner.
+    """
     reading.check_arguments("plot", instance, result)
     if path is not None:
         picture_format(path)
@@ -61,8 +64,8 @@ def _arrange(panels: list[Panel]) -> list[list[Panel]]:
     return [column for column in columns if column]
 
 
-def _heading(instance: Instance, result: Result, room: int) -> list[str]:
-    name = "" if not instance.files else f"{Path(instance.source).name}: "
+def _heading(instance: Instance | None, result: Result, room: int) -> list[str]:
+    name = f"{Path(instance.source).name}: " if instance and instance.files else ""
     line = f"{name}{result.problem} by {result.method}. {status_words(result)}."
     if result.value is not None:
         line += f" {value_words(instance, result)[0]} {number(result.value, 7)}."

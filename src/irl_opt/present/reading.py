@@ -15,7 +15,7 @@ ADVERSARIAL = "maxmin", "lpal"  # the kinds whose weights are an adversary's cho
 
 
 def check_arguments(function: str, instance: object, result: object) -> None:
-    if not isinstance(instance, Instance) or not isinstance(result, Result):
+    if not isinstance(instance, Instance | None) or not isinstance(result, Result):
         raise InputError(
             f"{function} takes an instance and then its result, as load and solve give"
         )
@@ -40,6 +40,12 @@ def policy_of(instance: Instance | None, result: Result) -> Policy | None:
 
 def experts_totals(result: Result) -> Mapping[str, Mapping[str, float]]:
     return result.details.get("expert_feature_expectations") or {}
+
+
+def needed_epsilons(result: Result) -> list[tuple[str, str, float]]:
+    """For evidence that clashes: an expert, its setting, and the least that would reconcile it."""
+    needed = result.details.get("smallest_epsilon") or {}
+    return [(expert, *setting) for expert, own in needed.items() for setting in own.items()]
 
 
 def leading_features(result: Result, most: int) -> tuple[list[str], int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from irl_opt.core.errors import listing
 from irl_opt.core.result import Result, Status
 from irl_opt.instance.instance import Instance
 from irl_opt.present import reading
@@ -36,7 +37,7 @@ _MOST_DETAILS = 4
 _SHOWN_ELSEWHERE = {"regret", "planner_calls", "true_return", "best_true_return"}
 
 
-def summary(instance: Instance, result: Result, *, width: int = 80) -> str:
+def summary(instance: Instance | None, result: Result, *, width: int = 80) -> str:
     """The text that `irl-opt solve` prints. `print(result)` adds the notes."""
     reading.check_arguments("summary", instance, result)
     return as_text(summary_blocks(instance, result, width), width)
@@ -96,10 +97,10 @@ def _facts(instance: Instance | None, result: Result) -> Iterator[tuple[str, str
     if details.get("regret") is not None:
         yield "Regret", f"{number(details['regret'])}  (return lost under the true weights)"
     if details.get("clash"):
-        yield (
-            "Clash",
-            ", ".join(map(name, details["clash"][:8])) + ", ..." * (len(details["clash"]) > 8),
-        )
+        yield "Clash", listing(map(name, details["clash"]))
+    if needed := reading.needed_epsilons(result):
+        cures = (f"{key} {number(least)} for {name(expert)}" for expert, key, least in needed)
+        yield "Would fit", f"with {listing(cures, 4)}"
     if result.episodes:
         yield "Episodes", _episodes(result.episodes)
     figures = [
