@@ -19,7 +19,7 @@ from irl_opt.studies.record import Findings, Request, Table
 BLOCKS = {"blue": (-1.0, -0.1), "yellow": (0.2, 1.1)}  # positions; the cart starts within 0.05 of 0
 FEATURES = "upright", *BLOCKS
 TRUE_WEIGHTS = np.array([1.0, -1.0, 0.5])  # known to the experts alone
-EPSILON = 10  # of a return of about 500
+EPSILON = 0.02  # the return that an expert may lose, per step of the horizon
 BINS = np.linspace(-2.4, 2.4, 97)
 
 DEFAULT, EXPERT_A, EXPERT_B = "no blocks", "expert A", "expert B"
@@ -29,13 +29,14 @@ SCENARIOS = {DEFAULT: (), EXPERT_A: ("blue",), EXPERT_B: ("yellow",)}
 
 @dataclass(frozen=True)
 class Effort:
+    horizon: int
     rounds: int  # of FPL
     episodes: int  # on which each policy is judged in the end
     planner: dict[str, Any]
 
 
-FULL = Effort(50, 1000, {})
-SHORT = Effort(10, 200, {"population": 128, "episodes": 100, "tolerance": 0.02})
+FULL = Effort(500, 50, 1000, {})
+SHORT = Effort(200, 10, 200, {"population": 96, "episodes": 100, "tolerance": 0.02})
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,9 @@ def _run_seed(seed: int, effort: Effort, request: Request) -> dict[str, Outcome]
 
     def planner_with(*present: str) -> SimulatorPlanner:
         features = features_with(*present)
-        return SimulatorPlanner("CartPole-v1", features, seed=next(seeds), **effort.planner)
+        return SimulatorPlanner(
+            "CartPole-v1", features, horizon=effort.horizon, seed=next(seeds), **effort.planner
+        )
 
     policies, shown = {}, {}
     for name, present in SCENARIOS.items():
@@ -101,7 +104,7 @@ def _run_seed(seed: int, effort: Effort, request: Request) -> dict[str, Outcome]
             "planner": planner,
             "feature_expectations": plan.feature_expectations,
             "standard_errors": plan.standard_errors,
-            "epsilon": EPSILON,
+            "epsilon": EPSILON * effort.horizon,
         }
 
     a, b = shown[EXPERT_A], shown[EXPERT_B]
@@ -122,7 +125,9 @@ def _run_seed(seed: int, effort: Effort, request: Request) -> dict[str, Outcome]
             raise SolverError(f"the study stopped, because a solve ended as {result.status}")
         policies[name] = result.agent
 
-    judge = Simulator("CartPole-v1", features_with(*BLOCKS), seed=next(seeds))
+    judge = Simulator(
+        "CartPole-v1", features_with(*BLOCKS), horizon=effort.horizon, seed=next(seeds)
+    )
     return {name: _measure(judge, policy, effort.episodes) for name, policy in policies.items()}
 
 

@@ -24,6 +24,8 @@ _TITLES = {
 
 def draw_occupancies(policies: dict[str, list[Outcome]]) -> Figure:
     """A panel for each policy, from its outcome on every seed."""
+    visited = np.any([o.occupancy > 0.001 for runs in policies.values() for o in runs], axis=0)
+    reach = max(np.abs(BINS[:-1][visited]).max(initial=0), np.abs([*BLOCKS.values()]).max()) + 0.2
     with new_figure(6.5, 1.5 * len(policies) + 0.9) as figure:
         panels = figure.subplots(len(policies), sharex=True)
         for axes, (name, outcomes) in zip(panels, policies.items(), strict=True):
@@ -34,7 +36,7 @@ def draw_occupancies(policies: dict[str, list[Outcome]]) -> Figure:
                 text = "" if number else "each seed"
                 axes.stairs(outcome.occupancy, BINS, color=INK, lw=0.5, label=text, zorder=3)
             _draw_blocks(axes, SCENARIOS.get(name, tuple(BLOCKS)), outcomes)
-            axes.set(title=_TITLES[name], xlim=(-1.6, 1.6), ylim=(0, 1.3 * axes.get_ylim()[1]))
+            axes.set(title=_TITLES[name], xlim=(-reach, reach), ylim=(0, 1.3 * axes.get_ylim()[1]))
             axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         panels[-1].set_xlabel("position of the cart (the track ends at ±2.4)")
         figure.supylabel(f"share of steps, in bins of {BINS[1] - BINS[0]:.2f}", size=9.5)

@@ -28,7 +28,7 @@ DEMO_SIDE, SIDE, SHORT_SIDE, SMALL_SIDE = 10, 50, 30, 14
 
 EXPERT, BASELINE, SAFE, LITERAL = "expert", "baseline", "safe", "paper's settings"
 # Steps elsewhere cost next to nothing, and arriving is worth any crossing that cannot be avoided.
-_SHUNNING = dict.fromkeys(TERRAINS.values(), -1e-4) | {"unseen": -1.0, "goal": 10.0}
+SHUNNING = dict.fromkeys(TERRAINS.values(), -1e-4) | {"unseen": -1.0, "goal": 10.0}
 _PINNED = {"goal": [1, 1]}
 # What maxmin is told: bounds other than [-1, 1], and what is known of the expert.
 KNOWLEDGE: dict[str, tuple[dict[str, Any], dict[str, float]]] = {
@@ -94,7 +94,7 @@ class Draw:
             EXPERT: self.planned(self.demo, self.weights),
             BASELINE: self.planned(self.world, self.weights),
             **{knowledge: self.safe(knowledge) for knowledge in KNOWLEDGE},
-            "fewest unseen steps": self.planned(self.world, _SHUNNING),
+            "fewest unseen steps": self.planned(self.world, SHUNNING),
         }
 
     def _map(self, cells: IntArray) -> dict[str, Any]:
