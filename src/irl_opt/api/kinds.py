@@ -25,7 +25,7 @@ KINDS = {
         "maxmin.solve:solve_maxmin", ("auto", "direct", "lazy", "cuts", "ellipsoid", "fpl"), True
     ),
     "plan": Kind("maxmin.plan:solve_plan", ("policy-iteration",), True),
-    "ng-russell": Kind("inverse.ng_russell:solve_ng_russell", ("direct",), True),
+    "ng-russell": Kind("inverse.ng_russell:solve_ng_russell", ("auto", "direct", "interior"), True),
     "ng-russell-features": Kind("inverse.ng_russell_features:solve_features", ("direct",), True),
     "ng-russell-trajectories": Kind(
         "inverse.ng_russell_trajectories:solve_trajectories", ("monte-carlo",), True

@@ -50,7 +50,8 @@ def solve(
     run = Run(method, backend, exact, tolerance, time_limit, seed, progress)
     with run.catching_interrupts():
         result = solver(instance, run)
-    result.problem, result.method, result.backend = name, result.method or method, backend
+    result.problem = name
+    result.method, result.backend = result.method or method, result.backend or backend
     result.seconds, result.history = run.seconds, run.history
     if instance.problem.true_weights is not None:
         from irl_opt.inverse.deploy import add_regret

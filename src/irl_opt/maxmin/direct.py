@@ -11,6 +11,7 @@ from irl_opt.core.errors import InputError
 from irl_opt.core.numbers import Array, FloatArray
 from irl_opt.maxmin.certify import first_answer
 from irl_opt.maxmin.game import Candidate, Game
+from irl_opt.maxmin.ties import last_preference
 from irl_opt.mdp.model import Model
 from irl_opt.programs.program import Outcome, Program
 from irl_opt.programs.session import Session
@@ -40,7 +41,8 @@ class Direct:
     def solve(self, tilt: FloatArray | None = None) -> Candidate | None:
         features = self._model.features
         if tilt is not None:
-            self._session.set_rhs("bellman", features @ tilt)
+            preference = last_preference(self._game, self._model)
+            self._session.set_rhs("bellman", features @ tilt + preference)
         solution = self._session.solve()
         if solution.outcome is Outcome.STOPPED:
             return first_answer(self._game)

@@ -16,10 +16,10 @@ from irl_opt.core.errors import InputError
 from irl_opt.core.numbers import FloatArray
 from irl_opt.core.result import Status
 from irl_opt.core.run import Run
+from irl_opt.instance.claims import reward_range
 from irl_opt.instance.settings import Problem
 from irl_opt.mdp.model import Model
 from irl_opt.planning.planner import Plan, Planner
-from irl_opt.rewards.evidence import reward_range
 from irl_opt.rewards.reward_set import RewardSet
 from irl_opt.rewards.search import WeightSearch
 

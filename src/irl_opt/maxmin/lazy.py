@@ -16,6 +16,7 @@ from irl_opt.core.numbers import FloatArray
 from irl_opt.core.sparse import Sparse
 from irl_opt.maxmin.certify import first_answer
 from irl_opt.maxmin.game import Candidate, Game
+from irl_opt.maxmin.ties import last_preference
 from irl_opt.programs.program import Outcome, Program, Rows, Variables
 from irl_opt.programs.session import Session
 from irl_opt.rewards.search import WeightSearch
@@ -50,7 +51,8 @@ class Lazy:
 
     def solve(self, tilt: FloatArray | None = None) -> Candidate | None:
         game, shift = self._game, np.zeros(len(self._game.baseline)) if tilt is None else tilt
-        self._session.set_costs(z=1.0, mu=shift)
+        preference = 0.0 if tilt is None else last_preference(game, self._model)
+        self._session.set_costs(z=1.0, mu=shift, x=preference)
         best, lower = None, -math.inf
         for _ in game.run.rounds():
             solution = self._session.solve()

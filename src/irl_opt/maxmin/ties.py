@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from irl_opt.core.numbers import FloatArray
 from irl_opt.maxmin.certify import Ceiling
 from irl_opt.maxmin.game import Candidate, Game, Method
+from irl_opt.mdp.model import Model
 from irl_opt.planning.planner import Plan
 from irl_opt.rewards.interior import interior_point
 
@@ -33,11 +35,23 @@ def break_ties(
             break
         if tilted is None:
             continue
+        moved = game.rewards.size_of(tilted.feature_expectations - candidate.feature_expectations)
+        if tilted.mixture and moved <= game.target_gap(held):
+            break
         worst = game.judge.worst_case(tilted.feature_expectations - game.baseline)
         if held - worst.value <= 2 * game.target_gap(held):
             greedy = tilted.response or game.planner.plan(tilted.weights + eta * inside)
             return tilted, ceiling.response if greedy.ray else greedy
     return unchanged
+
+
+def last_preference(game: Game, model: Model) -> FloatArray:
+    """A tiny, irregular cost on each pair, for the methods that tilt an LP over the whole world.
+
+    Without it, rounding errors would choose among routes with the same features.
+    """
+    irregular = np.random.default_rng(0).random(model.pair_count)
+    return -1e-8 * game.rewards.reward_unit(model) * irregular
 
 
 def _best_is_unique(game: Game, ceiling: Ceiling) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from irl_opt.core.numbers import FloatArray
 from irl_opt.core.sparse import Sparse
 from irl_opt.programs.program import Rows
+from irl_opt.rewards.reward_set import RewardSet
 from irl_opt.rewards.search import WeightSearch
 
 _ROOM = 1e-3  # the share of each range that is kept clear
@@ -20,7 +21,7 @@ def interior_point(search: WeightSearch) -> FloatArray:
     rewards = search.rewards
     point = _point_with_room(search)
     if point is not None:
-        return point
+        return _jittered(rewards, point)
     free = rewards.lower < rewards.upper
     vertices, _ = affine_hull(lambda cost: search.worst_case(cost).weights, rewards.units * free)
     return vertices.mean(axis=0)
@@ -53,6 +54,19 @@ def affine_hull(
     return np.array(points), along
 
 
+def _jittered(rewards: RewardSet, point: FloatArray) -> FloatArray:
+    """Move off the LP's vertex, where policies tend to tie, but less than halfway out of P_R."""
+    width = rewards.upper - rewards.lower
+    step = np.random.default_rng(0).uniform(-1, 1, len(point)) * (width > 0)
+    equations = np.array([row.coefficients * width for row in rewards.stated if row.equation])
+    if len(equations):
+        step -= np.linalg.lstsq(equations, equations @ step)[0]
+    for share in _ROOM * 10.0 ** -np.arange(1, 5):
+        if rewards.separate(point + 2 * share * width * step) is None:
+            return point + share * width * step
+    return point
+
+
 def _orthonormal(vector: FloatArray, basis: FloatArray) -> FloatArray:
     for _ in range(2):  # the second pass removes the first one's rounding error
         vector = vector - (basis @ vector) @ basis
@@ -60,7 +74,7 @@ def _orthonormal(vector: FloatArray, basis: FloatArray) -> FloatArray:
 
 
 def _point_with_room(search: WeightSearch) -> FloatArray | None:
-    """Leave the same share of room in every inequality, by one LP. None if there is no room."""
+    """Leave some room in every inequality, by one LP. None if there is no room."""
     rewards, session = search.rewards, search.session
     conditions = rewards.conditions
     if rewards.oracle or any(
@@ -81,8 +95,10 @@ def _point_with_room(search: WeightSearch) -> FloatArray | None:
         }
         session.add_rows(Rows(name, terms, ">=", sign * bound))
 
-    keep_clear("above", "w", 1, width / 2, rewards.lower)
-    keep_clear("below", "w", -1, width / 2, rewards.upper)
+    # Uneven shares, so that two weights which share their bounds do not tie at this point too.
+    clearance = width * np.random.default_rng(0).uniform(0.25, 0.5, len(width))
+    keep_clear("above", "w", 1, clearance, rewards.lower)
+    keep_clear("below", "w", -1, clearance, rewards.upper)
     keep_clear("within", "slack", -1, room, np.zeros(len(room)))
     session.set_bounds("slack", -room, 0.0)
     # A small margin under the present objective is only a few pivots away, and so is the way back.

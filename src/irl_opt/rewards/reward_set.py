@@ -10,21 +10,11 @@ from typing import TypeAlias
 import numpy as np
 
 from irl_opt.core.numbers import Arithmetic, Array, FloatArray, Scalar, arithmetic_of, as_floats
+from irl_opt.instance.claims import Stated
 from irl_opt.mdp.model import Model
 from irl_opt.planning.planner import Plan, Planner
 
 FEASIBILITY = 2e-10  # violations below this, relative to a row's size, are the LP solver's noise
-
-
-@dataclass(frozen=True, eq=False)
-class Stated:
-    """coefficients.w >= bound. A constraint with two sides is two of these, under one name."""
-
-    name: str
-    coefficients: Array
-    bound: Scalar
-    equation: bool = False  # one half of an equation
-    expert: int | None = None  # set if this is what an expert is known to have earned
 
 
 @dataclass(frozen=True, eq=False)

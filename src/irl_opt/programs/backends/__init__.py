@@ -14,7 +14,7 @@ from irl_opt.core.run import Run
 from irl_opt.core.sparse import Sparse
 from irl_opt.programs.program import Outcome
 
-LIBRARIES = ("highs", "cvxpy", "pyomo")
+LIBRARIES = ("highs", "cvxpy", "pyomo", "clarabel")
 
 # The floors that HiGHS allows. Its defaults of 1e-7 could not prove a gap of 1e-7.
 HIGHS_OPTIONS = {

@@ -41,14 +41,14 @@ class Connection:
         self._highs = highspy.Highs()
         self._options = {"solver": solver or "choose", "presolve": "choose", **HIGHS_OPTIONS}
         self._options["simplex_scale_strategy"] = 0  # the session has scaled already
-        self._set({"output_flag": False, "simplex_strategy": _EITHER_SIMPLEX, **self._options})
+        self._set({"output_flag": False, **self._options})
         self._loaded: Flat | None = None
 
     def solve(self, flat: Flat, run: Run) -> Answer:
         self._load(flat)
         status = self._run(run)
         # Exact steepest-edge weights would be recomputed, for all rows, after each new one.
-        self._set({"simplex_dual_edge_weight_strategy": _DEVEX})
+        self._set({"simplex_dual_edge_weight_strategy": _DEVEX, "simplex_strategy": _EITHER_SIMPLEX})
         # At the tightest tolerances HiGHS sometimes gives up, or finds a flat set empty.
         for tolerance, solver in ((1e-9, "simplex"), (1e-8, "ipm"), (1e-7, "simplex")):
             doubtful = status == _STATUS.kInfeasible and tolerance == 1e-9
