@@ -21,7 +21,7 @@ ARROWS = {
 _MOST_STATES = 6
 _MOST_ROWS = 12
 _LONGEST_ROUTE = 20_000
-_SURE = 0.995
+_SURE = 1 - 1e-9
 
 
 def policy_in_brief(policy: Policy, width: int) -> list[Block]:
@@ -69,8 +69,10 @@ def likeliest_route(policy: Policy) -> tuple[list[int], int]:
         pairs.append(int(first + chances.argmax()))
         outcomes = slice(*mdp.first_transition[pairs[-1] : pairs[-1] + 2])
         targets = mdp.next_state[outcomes]
-        # A failed attempt only delays, so leaving counts before staying.
-        state = int(targets[np.argmax(mdp.probability.floats[outcomes] + (targets != state))])
+        # A failed attempt only delays, so leaving counts before staying; new ground breaks ties.
+        fresh = np.array([target not in seen for target in targets.tolist()])
+        merits = mdp.probability.floats[outcomes] + (targets != state) + 1e-9 * fresh
+        state = int(targets[merits.argmax()])
     return pairs, state
 
 
@@ -78,10 +80,10 @@ def _has_one_start(mdp: MDP) -> bool:
     return bool(mdp.start.floats.max() > mdp.start.floats.sum() / 2)
 
 
-def _mixed(policy: Policy) -> list[int]:
+def _mixed(policy: Policy, sure: float = _SURE) -> list[int]:
     """The states in which the first step's action is left to chance."""
     likeliest = np.maximum.reduceat(policy.table[0], policy.mdp.first_pair[:-1])
-    return np.flatnonzero((likeliest > 0) & (likeliest < _SURE)).tolist()
+    return np.flatnonzero((likeliest > 0) & (likeliest < sure)).tolist()
 
 
 def _drawn(policy: Policy, width: int) -> Drawing:
@@ -91,14 +93,14 @@ def _drawn(policy: Policy, width: int) -> Drawing:
     def arrow(pair: int) -> str:
         return ARROWS.get(layout.moves.get(mdp.action_of(pair), (0, 0)), "o")
 
-    chances, mixed = policy.table[0], _mixed(policy)
+    chances, mixed = policy.table[0], _mixed(policy, 0.995)
     ends = dict.fromkeys(np.flatnonzero(mdp.terminal).tolist(), "*")
     by_chance = np.argsort(chances, kind="stable")  # so that the likeliest is written last
     actions = {int(mdp.pair_state[pair]): arrow(pair) for pair in by_chance if chances[pair] > 0}
     actions |= {state: actions[state] + "?" for state in mixed} | ends
     panels = {"Policy" if mdp.horizon is None else "Policy at step 0": actions}
-    if _has_one_start(mdp):
-        pairs, last = likeliest_route(policy)
+    pairs, last = likeliest_route(policy)
+    if _has_one_start(mdp) and (last in ends or mdp.horizon is not None):
         route = {int(mdp.pair_state[pair]): arrow(pair) for pair in pairs}
         start = name(mdp.states[int(np.argmax(mdp.start.floats))])
         panels = {f"Route from {start}": route | ({last: "*"} if last in ends else {}), **panels}
@@ -131,8 +133,14 @@ def _listed(policy: Policy, width: int) -> list[Block]:
         states = mixed[:3] if len(mixed) < acting / 2 else _first_met(policy)[:3]
     elif acting <= _MOST_STATES + 2:
         states = np.flatnonzero(~mdp.terminal).tolist()
+    elif len(mixed) > acting / 2:  # a soft policy: a spread of states shows its trend
+        states = [
+            mixed[at] for at in np.unique(np.linspace(0, len(mixed) - 1, _MOST_STATES).astype(int))
+        ]
     else:
-        states = _first_met(policy)
+        states = list(
+            dict.fromkeys(_first_met(policy)[: _MOST_STATES - len(mixed[:2])] + mixed[:2])
+        )
     rows = [(name(mdp.states[state]), _schedule(policy, state, width - 30)) for state in states]
     table = Table(("State", "Action"), rows, words=2)
     return [table] if len(rows) == acting > 0 else [Facts(facts), *[table] * bool(rows)]
@@ -145,6 +153,8 @@ def _route(policy: Policy, room: int) -> str:
     legs = [name(action, 16) + (f" x{times}" if times > 1 else "") for action, times in runs]
     start = name(mdp.states[int(np.argmax(mdp.start.floats))])
     text = f"from {start} to {name(mdp.states[last])} in {count(len(pairs), 'step')}"
+    if not mdp.terminal[last] and mdp.horizon is None and len(pairs) < _LONGEST_ROUTE:
+        text += ", and round again"
     shown = int(np.searchsorted(np.cumsum([len(leg) + 2 for leg in legs]), room - len(text) - 24))
     certain = len(mdp.next_state) <= mdp.pair_count and np.all(policy.table[0, pairs] >= _SURE)
     listed = ", ".join(legs[:shown] + ["..."] * (shown < len(legs)))
@@ -191,7 +201,7 @@ def _choice(mdp: MDP, chances: FloatArray, state: int) -> str:
     pairs = pairs[np.argsort(-chances[pairs], kind="stable")]
     if len(pairs) <= 1:
         return name(mdp.action_of(pairs[0])) if len(pairs) else "(undefined)"
-    parts = [f"{name(mdp.action_of(pair), 14)} {percentage(chances[pair])}" for pair in pairs[:3]]
+    parts = [f"{name(mdp.action_of(pair), 14)} ({percentage(chances[pair])})" for pair in pairs[:3]]
     return ", ".join(parts + ["..."] * (len(pairs) > 3))
 
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from irl_opt.core.result import Result, Round
 from irl_opt.mdp.mdp import END
 from irl_opt.mdp.policy import Policy
 from irl_opt.present import reading
-from irl_opt.present.style import FAINT, INK, MUTED, SERIES, label
+from irl_opt.present.style import INK, MUTED, SERIES, label
 from irl_opt.present.traffic import Traffic
 from irl_opt.present.wording import number, percentage
 
@@ -50,7 +50,7 @@ def draw_features(axes: Axes, result: Result, *, as_shares: bool) -> None:
         style: Any = {"mfc": (INK, SERIES[1], "white", SERIES[3])[at], "mec": INK, "clip_on": False}
         entries += axes.plot(amounts(totals), places, _MARKERS[at], label=label(expert), **style)
     if as_shares:
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
     title = "Feature shares" if as_shares else "Feature expectations"
     axes.set_title(title + _part_of(len(features), total))
     meaning = "share of all discounted features" if as_shares else "discounted total"
@@ -68,7 +68,7 @@ def draw_weights(
     for at, (meaning, ranges) in enumerate(spans.items()):
         low, high = np.array([ranges.get(feature, (np.nan,) * 2) for feature in features]).T
         colour, height = (("#E2E2E2", 0.62), (SERIES[4], 0.36))[at]
-        style: Any = {"color": colour, "edgecolor": (FAINT, SERIES[0])[at], "label": meaning}
+        style: Any = {"color": colour, "edgecolor": ("#999999", SERIES[0])[at], "label": meaning}
         entries.append(axes.barh(rows, high - low, height, low, **style))
     if result.weights:
         weights = [result.weights[feature] for feature in features]

@@ -152,7 +152,11 @@ def _draw_terrains(axes: Axes, layout: Layout, colours: Mapping[str, str]) -> li
     axes.set_autoscale_on(False)
     _frame(axes, layout)
 
-    names = {terrain: label(terrain, 18) for terrain in colours if terrain in terrains}
+    names = {
+        terrain: label(terrain, 18)
+        for terrain in layout.terrains.values()
+        if terrain in colours and terrain in terrains
+    }
     if _is_small(layout) and len(set(filter(None, terrains))) > 2:  # colour is not the only cue
         size = min(8.0, 120 / max(image.shape))
         for y, x, code in zip(*_cells(layout), characters, strict=True):
@@ -225,10 +229,24 @@ def _draw_traffic(axes: Axes, traffic: Traffic) -> list[Any]:
         )
         if len(moving) and (share == 1 or amounts[moving].min() < full / 2)
     ]
-    staying = origins[(origins == targets) & (amounts >= full / 2)][:_MOST_MARKS]
+    mostly = (amounts >= full / 2) & (amounts >= 0.75 * traffic.states[origins])
+    staying = origins[(origins == targets) & mostly][:_MOST_MARKS]
+    if layout.rows is None:
+        _close_in(axes, layout, np.append(origins[kept], targets[kept]))
     if len(staying):
         entries.append(_mark(axes, layout, staying, "o", "none", "stays put", 14))
     return entries
+
+
+def _close_in(axes: Axes, layout: Layout, states: IntArray) -> None:
+    """A short journey in a large network is shown with its surroundings alone."""
+    places = np.column_stack([layout.x, layout.y])
+    visited = places[states][np.isfinite(layout.x[states])]
+    if len(visited) and len(places) > 500:
+        reach = 0.8 * np.ptp(visited, axis=0).max()
+        if 0 < reach < 0.3 * np.max(np.nanmax(places, axis=0) - np.nanmin(places, axis=0)):
+            x, y = (visited.min(axis=0) + visited.max(axis=0)) / 2
+            axes.set(adjustable="box", xlim=(x - reach, x + reach), ylim=(y - reach, y + reach))
 
 
 def _draw_actions(axes: Axes, policy: Policy) -> Line2D:
@@ -251,15 +269,17 @@ def _draw_actions(axes: Axes, policy: Policy) -> Line2D:
 
 
 def _draw_ends(axes: Axes, mdp: MDP) -> list[Any]:
-    marks = (
-        (np.flatnonzero(mdp.start.floats), "o", "white", "start", 9, 8),
-        (np.flatnonzero(mdp.terminal), "*", SERIES[6], "end", 14, _MOST_MARKS),
-    )
-    return [
-        _mark(axes, _layout(mdp), states, marker, colour, text, size)
-        for states, marker, colour, text, size, most in marks
-        if 0 < len(states) <= most
-    ]
+    layout, entries = _layout(mdp), []
+    placed = np.isfinite(layout.x)
+    starts = np.flatnonzero((mdp.start.floats > 0) & placed)
+    ends = np.flatnonzero(mdp.terminal & placed)
+    if 0 < len(starts) <= 8:
+        size = 13 if _is_small(layout) else 9
+        entries.append(_mark(axes, layout, starts, "o", "white", "start", size))
+    if 0 < len(ends) <= _MOST_MARKS:  # one end is a goal; of several, some may be pitfalls
+        marker, size = ("*", 15) if len(ends) == 1 else ("X", 9)
+        entries.append(_mark(axes, layout, ends, marker, SERIES[6], "end", size))
+    return entries
 
 
 def _mark(

@@ -5,12 +5,12 @@ from __future__ import annotations
 from base64 import b64encode
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from irl_opt.core.result import Result
 from irl_opt.instance.instance import Instance
 from irl_opt.present.blocks import Block, Facts, Table
+from irl_opt.present.reading import file_name
 from irl_opt.present.summary import summary_blocks
 from irl_opt.present.wording import number, plain
 
@@ -35,7 +35,7 @@ def report_page(
         _templates()
         .get_template("report.html")
         .render(
-            title=Path(instance.source).name if instance.files else "irl-opt report",
+            title=file_name(instance) or "irl-opt report",
             headline=headline,
             summary=summary,
             notes=result.notes,

@@ -57,16 +57,17 @@ def _height(column: list[Panel]) -> float:
 
 
 def _arrange(panels: list[Panel]) -> list[list[Panel]]:
-    """Maps in the first column; each other panel joins the shorter of two."""
+    """Each panel joins the shorter of two columns. Maps come first, and so stand at the top."""
     columns: list[list[Panel]] = [[], []]
     for panel in panels:
-        (columns[0] if panel.is_map else min(columns, key=_height)).append(panel)
+        min(columns, key=_height).append(panel)
     return [column for column in columns if column]
 
 
 def _heading(instance: Instance | None, result: Result, room: int) -> list[str]:
-    name = f"{Path(instance.source).name}: " if instance and instance.files else ""
-    line = f"{name}{result.problem} by {result.method}. {status_words(result)}."
+    line = f"{result.problem} by {result.method}. {status_words(result)}."
+    if file := reading.file_name(instance):
+        line = f"{file}: {line}"
     if result.value is not None:
         line += f" {value_words(instance, result)[0]} {number(result.value, 7)}."
     remarks = result.notes[:1] if result.value is None and not result.status.solved else []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from irl_opt.core.errors import InputError
 from irl_opt.core.result import Result
@@ -19,6 +20,12 @@ def check_arguments(function: str, instance: object, result: object) -> None:
         raise InputError(
             f"{function} takes an instance and then its result, as load and solve give"
         )
+
+
+def file_name(instance: Instance | None) -> str:
+    """Empty for an instance that was built in Python."""
+    loaded = instance is not None and instance.source != Instance.source
+    return Path(instance.source).name if instance and loaded else ""
 
 
 def world_of(instance: Instance | None, result: Result) -> MDP | None:

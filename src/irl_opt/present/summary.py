@@ -26,15 +26,16 @@ _STATUSES = {
 }
 # What `value` is, for each kind: a label, and words to follow the number.
 _VALUES = {
-    "maxmin": ("Guarantee", "the policy's least return over all consistent rewards"),
+    "maxmin": ("Guarantee", "the least return over all consistent rewards"),
     "plan": ("Return", "expected, under the given weights"),
-    "lpal": ("Margin", "the policy's least lead over the expert on any feature"),
+    "lpal": ("Margin", "the least lead over the expert on any feature"),
     "scores": ("Residual", "the sum of squared errors"),
 }
-_OVER_BASELINE = "Guarantee", "the least gain on the baseline over all consistent rewards"
-_MOST_FEATURES = 8
+_OVER_BASELINE = "Guarantee", "the least gain on the baseline, whatever the reward"
+_SCREEN_LINES = 24
+_FEWEST_FEATURES = 6  # these are shown even if a map has filled the screen
 _MOST_DETAILS = 4
-_SHOWN_ELSEWHERE = {"regret", "planner_calls", "true_return", "best_true_return"}
+_SHOWN_ELSEWHERE = {"regret", "gap", "planner_calls", "true_return", "best_true_return"}
 
 
 def summary(instance: Instance | None, result: Result, *, width: int = 80) -> str:
@@ -52,13 +53,15 @@ def summary_blocks(instance: Instance | None, result: Result, width: int = 80) -
     blocks: list[Block] = [Paragraph(headline(result))]
     if facts := list(_facts(instance, result)):
         blocks.append(Facts(facts))
-    if result.weights or result.feature_expectations:
-        blocks.append(_features(result, width))
+    brief: list[Block] = []
     if result.reward:
-        blocks.append(reward_in_brief(result.reward, reading.world_of(instance, result), width))
+        brief = [reward_in_brief(result.reward, reading.world_of(instance, result), width)]
     elif (policy := reading.policy_of(instance, result)) is not None:
-        blocks += policy_in_brief(policy, width)
-    return blocks
+        brief = policy_in_brief(policy, width)
+    if result.weights or result.feature_expectations:
+        room = _SCREEN_LINES - as_text(blocks + brief, width).count("\n") - 4
+        blocks.append(_features(result, width, max(room, _FEWEST_FEATURES)))
+    return blocks + brief
 
 
 def headline(result: Result) -> str:
@@ -74,21 +77,25 @@ def status_words(result: Result) -> str:
 def value_words(instance: Instance | None, result: Result) -> tuple[str, str]:
     if result.problem == "maxmin" and instance is not None and instance.baseline is not None:
         return _OVER_BASELINE
+    if result.value == result.log_likelihood:
+        return "Log likelihood", ""
+    if result.problem == "apprenticeship":
+        return "Distance", "from the expert's feature expectations"
     return _VALUES.get(result.problem, ("Objective", ""))
 
 
 def _facts(instance: Instance | None, result: Result) -> Iterator[tuple[str, str]]:
     details = result.details
-    if result.value is not None and result.value not in (result.log_likelihood, result.distance):
-        label, meaning = value_words(instance, result)
+    label, meaning = value_words(instance, result)
+    if result.value is not None:
         yield label, number(result.value, 9) + (f"  ({meaning})" if meaning else "")
     if result.exact_value is not None:
         squared = "  (the squared distance)" if result.problem == "apprenticeship" else ""
         yield "Exactly", fraction(result.exact_value) + squared
-    if result.distance is not None:
-        yield "Distance", f"{number(result.distance)}  (from the expert's feature expectations)"
-    if result.log_likelihood is not None:
+    if result.log_likelihood not in (None, result.value):
         yield "Log likelihood", number(result.log_likelihood, 9)
+    if result.distance is not None and label != "Distance":
+        yield "Distance", f"{number(result.distance)}  (from the expert's feature expectations)"
     if bounds := _bounds(result):
         yield "Bounds", bounds
     if known := details.get("expected"):
@@ -136,8 +143,8 @@ def _episodes(episodes: dict[str, Any]) -> str:
     return ", ".join(parts) + length
 
 
-def _features(result: Result, width: int) -> Table:
-    features, total = reading.leading_features(result, _MOST_FEATURES)
+def _features(result: Result, width: int, most: int) -> Table:
+    features, total = reading.leading_features(result, most)
     sources = [
         (reading.weights_title(result), result.weights),
         ("Std. error", result.standard_errors),
