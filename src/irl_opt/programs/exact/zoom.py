@@ -63,7 +63,7 @@ class Zoom(Connection):
         """The basis at which HiGHS ends, and whether it calls that optimal."""
         form, size = self._form, self._size
         reach = np.where(form.curved, radius, np.inf)
-        floor = np.where(form.real & (slack < _FAR), -slack, -np.inf)[size:]
+        floor = np.where(form.real & (slack < _FAR), np.minimum(-slack, _FAR), -np.inf)[size:]
         self._load(
             Flat(cost, None, -reach, reach, self._chunks, floor, np.full(len(floor), np.inf))
         )
