@@ -9,6 +9,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -31,7 +33,21 @@ class Stopped(Exception):
     """The time limit or Ctrl-C came during exact work, which has no partial answer."""
 
 
+_watched: ContextVar[Run | None] = ContextVar("watched", default=None)
+
+
+@contextmanager
+def watching(run: Run) -> Iterator[None]:
+    """Let a run stop exact work that is not handed one, such as reading an expert."""
+    token = _watched.set(run)
+    try:
+        yield
+    finally:
+        _watched.reset(token)
+
+
 def stop_if_asked(run: Run | None) -> None:
+    run = run or _watched.get()
     if run is not None and run.stopped:
         raise Stopped
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from irl_opt.core.errors import InputError, listing
-from irl_opt.core.numbers import FloatArray
+from irl_opt.core.numbers import EXACT, FLOAT, Arithmetic, Array, FloatArray
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
+from irl_opt.core.vectors import pack
 from irl_opt.instance.instance import Instance
 from irl_opt.maxmin.outcomes import describe_episodes
 from irl_opt.mdp.mdp import MDP
@@ -15,15 +16,24 @@ from irl_opt.mdp.model import Model, resolve
 from irl_opt.mdp.policy import Policy
 from irl_opt.planning.planner import Plan
 from irl_opt.planning.tabular import TabularPlanner
+from irl_opt.rewards.witnesses import Entry, heading, policy_entry
 
 
 def solve_plan(instance: Instance, run: Run) -> Result:
+    if not run.exact:
+        return plan_on(instance.world, given_weights(instance), run)
+    from irl_opt.maxmin.exact_plan import plan_exactly
+
+    return plan_exactly(instance.world, given_weights(instance, EXACT), run)
+
+
+def given_weights(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Array:
     if instance.problem.weights is None:
         raise InputError(
             f"{instance.source}: kind plan needs the weights to plan for; under [problem], add "
             f"weights = {{ feature = number }} for {listing(instance.features)}"
         )
-    return plan_on(instance.world, instance.vector(instance.problem.weights), run)
+    return instance.vector(instance.problem.weights, arithmetic)
 
 
 def plan_on(mdp: MDP, weights: FloatArray, run: Run) -> Result:
@@ -33,7 +43,12 @@ def plan_on(mdp: MDP, weights: FloatArray, run: Run) -> Result:
     plan = planner.plan(weights)
     named_weights = dict(zip(mdp.features, weights.tolist(), strict=True))
     if plan.ray:
-        return Result(status=Status.UNBOUNDED, weights=named_weights, notes=[_loop(model, plan)])
+        return Result(
+            status=Status.UNBOUNDED,
+            weights=named_weights,
+            notes=[_loop(model, plan)],
+            certificate=lambda: heading(run) | {"loop": pack(planner.occupancy(plan))},
+        )
 
     value = float(weights @ plan.feature_expectations)
     upper = None if plan.upper_bound is None else max(plan.upper_bound, value)
@@ -51,17 +66,26 @@ def plan_on(mdp: MDP, weights: FloatArray, run: Run) -> Result:
             zip(mdp.features, plan.feature_expectations.tolist(), strict=True)
         ),
         episodes=lambda: describe_episodes(model, planner.probabilities(plan)).to_dict(),
-        values=lambda: _first_step_values(model, plan),
+        values=lambda: first_step_values(model, plan.values),
         policy=policy.to_dict,
+        certificate=lambda: heading(run) | _proof(planner, plan),
         agent=policy,
     )
 
 
-def _first_step_values(model: Model, plan: Plan) -> dict[str, float]:
-    assert plan.values is not None
+def _proof(planner: TabularPlanner, plan: Plan) -> Entry:
+    use = planner.occupancy(plan)
+    proof = {"policy": policy_entry(planner.model, planner.probabilities(plan), use)}
+    if plan.values is not None and plan.upper_bound is not None:
+        proof["values"] = pack(plan.values)
+    return proof
+
+
+def first_step_values(model: Model, values: FloatArray | None) -> dict[str, float]:
+    assert values is not None
     first = model.step == 0
     states = (model.mdp.states[state] for state in model.mdp_state[first].tolist())
-    return dict(zip(states, plan.values[first].tolist(), strict=True))
+    return dict(zip(states, values[first].tolist(), strict=True))
 
 
 def _loop(model: Model, plan: Plan) -> str:

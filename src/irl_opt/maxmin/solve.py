@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 
 from irl_opt.core.numbers import FLOAT, Arithmetic, Array
@@ -10,6 +11,7 @@ from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.instance.instance import Instance
 from irl_opt.maxmin import notes
+from irl_opt.maxmin.certificate import certificate_of
 from irl_opt.maxmin.certify import Ceiling, Guarantee, find_ceiling, find_guarantee, judge_status
 from irl_opt.maxmin.game import Game, Method
 from irl_opt.maxmin.outcomes import describe_episodes
@@ -17,16 +19,16 @@ from irl_opt.maxmin.ties import break_ties
 from irl_opt.mdp.model import resolve
 from irl_opt.mdp.policy import Policy
 from irl_opt.planning.tabular import TabularPlanner
-from irl_opt.rewards.behaviour import behaviour_of
+from irl_opt.rewards.behaviour import Behaviour, behaviour_of
 from irl_opt.rewards.conflict import Conflict, find_conflict
 from irl_opt.rewards.evidence import Evidence, read_evidence
 
 _TIE_BREAKING = "direct", "lazy", "cuts"
-_UNBOUNDED = (
+UNBOUNDED = (
     "The guarantee is unbounded: with discount 1, looping gains for ever under every consistent "
     "reward. Lower the discount, set a horizon, or let the bounds make loops cost something."
 )
-_NOT_ATTAINED = (
+NOT_ATTAINED = (
     "With discount 1, the upper bound counts on circling in a loop that the policy does not "
     "enter. Lower the discount a little, or set a horizon, to get a policy that attains it."
 )
@@ -44,25 +46,35 @@ class Ending:
 
 
 def solve_maxmin(instance: Instance, run: Run) -> Result:
+    if run.exact:
+        from irl_opt.planning.exact import require_small
+
+        require_small({instance.world, *(expert.mdp for expert in instance.experts)})
     evidence = read_evidence(instance)
+    baseline = instance.baseline and behaviour_of(instance.baseline, instance)
     model = resolve(instance.world)
     game = Game(
         evidence.rewards,
         TabularPlanner(model, run),
         model,
-        baseline_of(instance),
+        baseline_of(instance, FLOAT, baseline),
         run,
         instance.problem,
     )
     ending = play(game)
+    ending.result.certificate = partial(certificate_of, instance, evidence, baseline, ending)
+    if run.exact:
+        from irl_opt.maxmin.exact import finish_exactly
+
+        ending = finish_exactly(instance, ending)
     _annotate(instance, evidence, ending)
     return ending.result
 
 
-def baseline_of(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Array:
+def baseline_of(instance: Instance, arithmetic: Arithmetic = FLOAT, known: Behaviour | None = None) -> Array:
     if instance.baseline is None:
         return arithmetic.full(len(instance.features), 0)
-    return behaviour_of(instance.baseline, instance, arithmetic).feature_expectations
+    return (known or behaviour_of(instance.baseline, instance, arithmetic)).feature_expectations
 
 
 def play(game: Game) -> Ending:
@@ -79,7 +91,7 @@ def play(game: Game) -> Ending:
     method: Method = getattr(import_module(f"irl_opt.maxmin.{name}"), name.capitalize())(game)
     candidate = method.solve()
     if candidate is None:
-        return Ending(game, Result(method=name, status=Status.UNBOUNDED, notes=[_UNBOUNDED]))
+        return Ending(game, Result(method=name, status=Status.UNBOUNDED, notes=[UNBOUNDED]))
     ceiling = find_ceiling(game, candidate)
     chosen, greedy = candidate, ceiling.response
     if name in _TIE_BREAKING:
@@ -121,7 +133,7 @@ def _result(
         upper_bound=None if ceiling.bound is None else max(ceiling.bound, value) + 0.0,
         weights=named(ceiling.weights),
         feature_expectations=named(guarantee.feature_expectations),
-        notes=[_NOT_ATTAINED] if status is Status.NOT_ATTAINED else [],
+        notes=[NOT_ATTAINED] if status is Status.NOT_ATTAINED else [],
         details={"planner_calls": getattr(game.planner, "calls", None)},
     )
     if game.model is not None and guarantee.policy is not None:

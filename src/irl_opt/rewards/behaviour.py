@@ -6,15 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from irl_opt.checker.bellman import TIE
 from irl_opt.core.errors import InputError
 from irl_opt.core.numbers import FLOAT, Arithmetic, Array
+from irl_opt.core.vectors import weighed
 from irl_opt.instance.instance import Expert, Instance
 from irl_opt.mdp.empirical import observed
 from irl_opt.mdp.model import Model, resolve
 from irl_opt.planning.linear import occupancy_of
 from irl_opt.planning.tabular import TabularPlanner
 
-_TIE = 1e-11  # actions this close, relative to the largest value, are equally good
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,8 @@ class Behaviour:
     feature_expectations: Array
     model: Model | None
     policy: Array | None = None  # a probability for each pair of the model, if it is known
+    occupancy: Array | None = None  # of that policy, unless it was only observed
+    values: Array | None = None  # the best values, if the expert is simulated
 
 
 def behaviour_of(
@@ -32,18 +35,20 @@ def behaviour_of(
     model = resolve(expert.mdp, arithmetic)
     if expert.feature_expectations is not None:
         return Behaviour(instance.vector(expert.feature_expectations, arithmetic), model)
+    values = None
     if expert.policy is not None:
         policy = expert.policy.on_model(model, f"{instance.source}: the policy of {expert.name}")
     else:
         assert expert.optimal_for is not None
-        best = best_policy(model, instance.vector(expert.optimal_for, arithmetic), compiled)
+        best, values = _best(model, instance.vector(expert.optimal_for, arithmetic), compiled)
         if best is None:
             raise InputError(
                 f"{instance.source}: {expert.name}: no policy is best for `optimal_for`, because "
                 "with discount 1 a loop gains for ever; lower those weights or the discount"
             )
         policy = best
-    return Behaviour(model.features.weigh_rows(occupancy(model, policy)), model, policy)
+    use = occupancy(model, policy)
+    return Behaviour(weighed(model.features, use), model, policy, use, values)
 
 
 def occupancy(model: Model, policy: Array) -> Array:
@@ -60,15 +65,22 @@ def best_policy(model: Model, weights: Array, compiled: bool = False) -> Array |
 
     None if a loop gains for ever.
     """
+    return _best(model, weights, compiled)[0]
+
+
+def _best(model: Model, weights: Array, compiled: bool) -> tuple[Array | None, Array | None]:
+    """That policy, and its values."""
     if model.arithmetic.exact:
         from irl_opt.planning.exact import exact_plan
 
-        found = exact_plan(model, weights)
-        return found and model.normalise(model.arithmetic.array(found.best.astype(int)))
+        if (found := exact_plan(model, weights)) is None:
+            return None, None
+        return model.normalise(model.arithmetic.array(found.best.astype(int))), found.values
     plan = TabularPlanner(model, compiled=compiled).plan(weights)
     if plan.values is None:
-        return None
+        return None, None
     rewards = model.features @ weights
     scores = model.action_values(rewards, plan.values)
-    tie = _TIE * max(np.abs(plan.values).max(), np.abs(rewards).max())
-    return model.normalise((scores >= scores[plan.policy][model.pair_state] - tie).astype(float))
+    tie = TIE * max(np.abs(plan.values).max(), np.abs(rewards).max())
+    tied = scores >= scores[plan.policy][model.pair_state] - tie
+    return model.normalise(tied.astype(float)), plan.values

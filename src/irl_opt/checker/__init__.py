@@ -1,0 +1,83 @@
+"""The checker: an instance and a result in, a verdict out.
+
+It solves nothing, and imports no solver, planner or formulation. All that it shares with them is
+the reading of the instance. docs/verification.md gives the mathematics.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from irl_opt.checker.audit import Audit, Refusal
+from irl_opt.checker.verdict import Verdict
+from irl_opt.core.errors import InputError, listing
+from irl_opt.core.result import Result
+from irl_opt.core.run import DEFAULT_TOLERANCE
+from irl_opt.instance.instance import Instance
+from irl_opt.instance.loading import load, with_problem
+
+# "module:function" in this package. The function takes the instance and an `Audit`.
+CHECKERS = {
+    "maxmin": "maxmin:check_maxmin",
+    "plan": "plan:check_plan",
+}
+
+
+def verify(
+    instance: Instance | str | os.PathLike[str],
+    result: Result | Mapping[str, Any] | str | os.PathLike[str],
+    *,
+    tolerance: float = DEFAULT_TOLERANCE,
+) -> Verdict:
+    """Check a result's claims against an instance. The verdict is true if all of them hold.
+
+    Args:
+        result: A `Result`, its dictionary, or the path of its JSON file.
+        tolerance: Relative, as in `solve`. An exact result is checked with none.
+    """
+    if not 0 < tolerance < 1:
+        raise InputError(f"the tolerance is {tolerance}; give a number between 0 and 1")
+    instance = instance if isinstance(instance, Instance) else load(instance)
+    audit = Audit(_content(result), tolerance)
+    kind = str(audit.result.get("problem"))
+    try:
+        if kind not in CHECKERS:
+            able = listing(CHECKERS, 12)
+            raise Refusal("problem", f"kind {kind} has no certificate to check; {able} have one")
+        if audit.certificate.content is None:
+            raise Refusal("certificate", "the result carries none, so nothing in it is proven")
+        if instance.problem.kind != kind:
+            instance = with_problem(instance, kind)
+        module, function = CHECKERS[kind].split(":")
+        with np.errstate(all="ignore"):  # an overflow ends in NaN, which passes no comparison
+            getattr(import_module(f"{__name__}.{module}"), function)(instance, audit)
+    except Refusal as refusal:
+        audit.checks.append(refusal.check)
+    if audit.assumed:
+        audit.notes.append(
+            "With discount 1 nothing bounds an episode, so rounding errors were counted over "
+            f"{audit.assumed_steps:,.0f} steps. A result from --exact is checked with no such rule."
+        )
+    return Verdict(kind, tuple(audit.checks), None if audit.exact else tolerance, tuple(audit.notes))
+
+
+def _content(result: Any) -> Mapping[str, Any]:
+    if isinstance(result, Result):
+        return result.to_dict()
+    if isinstance(result, str | os.PathLike):
+        try:
+            result = json.loads(Path(result).read_bytes())
+        except OSError as error:
+            raise InputError(f"cannot read {result}: {error.strerror}") from None
+        except (ValueError, RecursionError) as error:
+            cure = "write it again with `solve --out`"
+            raise InputError(f"{result} is not a whole JSON result ({error}); {cure}") from None
+    Result.from_dict(result)  # refuses another format, and an unknown status
+    return result

@@ -1,0 +1,91 @@
+"""The certificate of a floating-point maxmin result, whichever method found it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from irl_opt.core.vectors import pack
+from irl_opt.instance.instance import Instance
+from irl_opt.maxmin.direct import direct_program
+from irl_opt.maxmin.game import Game
+from irl_opt.planning.tabular import TabularPlanner
+from irl_opt.programs.duality import farkas_multipliers
+from irl_opt.programs.program import Program
+from irl_opt.rewards.behaviour import Behaviour
+from irl_opt.rewards.evidence import Evidence
+from irl_opt.rewards.witnesses import (
+    Entry,
+    behaviour_entry,
+    duals_entry,
+    expert_entries,
+    expert_values,
+    heading,
+    multipliers_entry,
+    policy_entry,
+)
+
+if TYPE_CHECKING:
+    from irl_opt.maxmin.solve import Ending
+
+
+def certificate_of(
+    instance: Instance, evidence: Evidence, baseline: Behaviour | None, ending: Ending
+) -> Entry | None:
+    game, guarantee, ceiling = ending.game, ending.guarantee, ending.ceiling
+    rewards, model = game.rewards, game.model
+    certificate = heading(game.run) | behaviour_entries(instance, evidence, baseline)
+    if guarantee is None or ceiling is None:
+        if ending.conflict is not None and ending.conflict.multipliers is not None:
+            proof: Entry | None = {
+                "multipliers": multipliers_entry(rewards, ending.conflict.multipliers)
+            }
+        else:
+            proof = _without_optimum(game)
+        return proof and certificate | proof
+
+    assert model is not None and guarantee.policy is not None
+    worst = guarantee.worst
+    certificate["policy"] = policy_entry(model, guarantee.policy, guarantee.occupancy)
+    certificate["multipliers"] = multipliers_entry(rewards, worst.multipliers)
+    if ceiling.bound is not None:
+        values = ceiling.response.values
+        if values is None:
+            values = TabularPlanner(model).plan(ceiling.weights).values
+        assert values is not None
+        certificate["values"] = pack(values)
+        certificate["expert_values"] = expert_values(rewards, ceiling.weights)
+    earned = ceiling.weights @ (guarantee.feature_expectations - game.baseline)
+    if ceiling.bound is None or earned - worst.value > 1e-12 * max(abs(earned), game.largest_reward):
+        values_there = expert_values(rewards, worst.weights)
+        certificate["worst"] = {"weights": pack(worst.weights), "expert_values": values_there}
+    return certificate
+
+
+def behaviour_entries(instance: Instance, evidence: Evidence, baseline: Behaviour | None) -> Entry:
+    entries: Entry = {"experts": expert_entries(instance, evidence)}
+    if instance.baseline is not None and baseline is not None:
+        entries["baseline"] = behaviour_entry(instance.baseline, baseline)
+    return entries
+
+
+def without_world(program: Program) -> Program:
+    """Of the direct program, only what makes weights consistent."""
+    variables = [replace(block, cost=None) for block in program.variables if block.name != "V"]
+    return Program(variables, [rows for rows in program.rows if rows.name != "bellman"])
+
+
+def _without_optimum(game: Game) -> Entry | None:
+    """Both an empty P_R and an unbounded game make the direct program infeasible."""
+    rewards, weights = game.rewards, game.opening_weights
+    if game.model is None or any(condition.model is None for condition in rewards.conditions):
+        return None
+    program = direct_program(game.model, rewards, game.baseline)
+    duals = farkas_multipliers(without_world(program) if weights is None else program)
+    if duals is None:
+        return None
+    proof: Entry = {"multipliers": duals_entry(rewards, duals)}
+    if weights is not None:
+        proof["loop"] = pack(duals["bellman"])
+        proof["worst"] = {"weights": pack(weights), "expert_values": expert_values(rewards, weights)}
+    return proof

@@ -1,0 +1,208 @@
+"""`--exact` for maxmin: from any method's answer to the optimum of the direct program."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from decimal import Decimal
+
+import numpy as np
+
+from irl_opt.core.lifting import Stopped, watching
+from irl_opt.core.numbers import EXACT, Array, FloatArray, as_floats
+from irl_opt.core.result import Result, Status
+from irl_opt.core.vectors import pack, weighed
+from irl_opt.instance.instance import Instance
+from irl_opt.maxmin.certificate import behaviour_entries, without_world
+from irl_opt.maxmin.direct import direct_program
+from irl_opt.maxmin.solve import NOT_ATTAINED, UNBOUNDED, Ending, baseline_of
+from irl_opt.mdp.model import resolve
+from irl_opt.mdp.policy import Policy
+from irl_opt.planning.exact import STOPPED_SHORT
+from irl_opt.planning.planner import Plan
+from irl_opt.programs.exact import ExactSolver
+from irl_opt.programs.flat import size_of
+from irl_opt.programs.program import Outcome, Program, Solution
+from irl_opt.rewards.behaviour import behaviour_of
+from irl_opt.rewards.evidence import read_evidence
+from irl_opt.rewards.interior import interior_point
+from irl_opt.rewards.witnesses import (
+    Entry,
+    duals_entry,
+    fractions_by_name,
+    heading,
+    mixed_states,
+    policy_entry,
+)
+
+_BARELY_INCONSISTENT = (
+    "No reward is consistent with the numbers as written, though rounding error hides that in "
+    "floating point. Raise an epsilon or loosen a constraint a little, or write 1/3 as a fraction."
+)
+_DIFFERS = (
+    "In floating point the answer is {}. They differ because rounding makes a tie, or closes a "
+    "gap, that the numbers as written do not."
+)
+
+
+def finish_exactly(instance: Instance, rough: Ending) -> Ending:
+    """The exact ending; or the rough one, marked, if the run stops first."""
+    run = rough.game.run
+    try:
+        with watching(run):
+            return _Finish(instance, rough).ending()
+    except Stopped:
+        rough.result.status = run.stopped or Status.INTERRUPTED
+        rough.result.notes.append(STOPPED_SHORT)
+        if rough.guarantee is None:
+            rough.result.certificate = None
+        return rough
+
+
+class _Finish:
+    def __init__(self, instance: Instance, rough: Ending) -> None:
+        self._instance, self._rough, self._run = instance, rough, rough.game.run
+        self._evidence = read_evidence(instance, EXACT)
+        self._rewards, self._model = self._evidence.rewards, resolve(instance.world, EXACT)
+        self._behaviour = instance.baseline and behaviour_of(instance.baseline, instance, EXACT)
+        baseline = baseline_of(instance, EXACT, self._behaviour)
+        self._program = direct_program(self._model, self._rewards, baseline)
+
+    def ending(self) -> Ending:
+        solver = ExactSolver(self._program, self._run)
+        solution = solver.solve(_start(self._rough, self._program))
+        if not solution.solved:
+            return self._without_optimum(solution.duals)
+        # With discount 1 an occupancy can circle where it never goes; its twin may not.
+        for duals in self._untied(solver), solution.duals:
+            if duals is not None and (policy := self._policy(duals["bellman"])) is not None:
+                return self._optimal(replace(solution, duals=duals), policy)
+        result = self._rough.result
+        if result.value is None:
+            result.certificate = None
+        result.status, result.notes = Status.NOT_ATTAINED, [NOT_ATTAINED]
+        return self._rough
+
+    def _untied(self, solver: ExactSolver) -> Mapping[str, Array] | None:
+        """Of the best occupancies, the one that earns most at a point deep inside P_R."""
+        game = self._rough.game
+        if game.opening_weights is None:
+            return None
+        inside = _short_decimals(interior_point(game.judge), game.rewards.units)
+        return solver.best_duals({"bellman": self._model.features @ inside})
+
+    def _policy(self, use: Array) -> Array | None:
+        """The policy with this occupancy, if there is one. Elsewhere it acts as the rough one."""
+        model, guarantee = self._model, self._rough.guarantee
+        visited = np.logical_or.reduceat(use != 0, model.first_pair[:-1])
+        known = guarantee.policy if guarantee else None
+        otherwise = EXACT.full(model.pair_count, 0)
+        otherwise[model.first_pair[:-1] if known is None else model.best_pairs(known)] += 1
+        policy = np.where(visited[model.pair_state], model.normalise(use), otherwise)
+        return policy if np.all(model.reached_by(policy)[visited]) else None
+
+    def _optimal(self, solution: Solution, policy: Array) -> Ending:
+        instance, rough, model = self._instance, self._rough, self._model
+        use, weights = solution.duals["bellman"], solution.values["w"]
+        expectations, value = weighed(model.features, use), float(solution.objective)
+
+        def proof() -> Entry:
+            return self._opening() | {
+                "exact_weights": fractions_by_name(instance.features, weights),
+                "exact_policy": mixed_states(model, policy),
+                "policy": policy_entry(model, policy, use),
+                "multipliers": duals_entry(self._rewards, solution.duals),
+                "values": pack(solution.values["V"]),
+                "expert_values": self._expert_values(solution),
+            }
+
+        agent = Policy.from_model(model, policy)
+        result = Result(
+            method=rough.result.method,
+            status=Status.OPTIMAL,
+            value=value,
+            lower_bound=value,
+            upper_bound=value,
+            exact_value=str(solution.objective),
+            weights=instance.named(weights),
+            feature_expectations=instance.named(expectations),
+            notes=self._difference(value),
+            policy=agent.to_dict,
+            certificate=proof,
+            agent=agent,
+        )
+        guarantee = rough.guarantee
+        if guarantee is not None:
+            result.details = rough.result.details
+            guarantee = replace(
+                guarantee,
+                feature_expectations=as_floats(expectations),
+                worst=rough.game.judge.worst_case(as_floats(expectations) - rough.game.baseline),
+                policy=as_floats(policy),
+                occupancy=as_floats(use),
+            )
+        return Ending(rough.game, result, guarantee, rough.ceiling)
+
+    def _difference(self, value: float) -> list[str]:
+        before = self._rough.result
+        if before.value is None:
+            return [_DIFFERS.format(before.status)]
+        apart = abs(before.value - value) > 100 * self._rough.game.allowed_gap(value)
+        return [_DIFFERS.format(f"{before.value:.10g}")] * (apart and before.status == "optimal")
+
+    def _without_optimum(self, farkas: Mapping[str, Array]) -> Ending:
+        status, notes, proof = Status.INCONSISTENT, [_BARELY_INCONSISTENT], {}
+        if np.any(farkas["bellman"] != 0):
+            some = ExactSolver(without_world(self._program), self._run).solve()
+            if some.solved:
+                worst = {"weights": pack(some.values["w"]), "expert_values": self._expert_values(some)}
+                status, notes = Status.UNBOUNDED, [UNBOUNDED]
+                proof = {"loop": pack(farkas["bellman"]), "worst": worst}
+            else:
+                farkas = some.duals
+        result = self._rough.result
+        if result.status is not status:
+            result = Result(method=result.method, status=status, notes=notes)
+        multipliers = duals_entry(self._rewards, farkas)
+        result.certificate = self._opening() | proof | {"multipliers": multipliers}
+        return Ending(self._rough.game, result)
+
+    def _opening(self) -> Entry:
+        entries = behaviour_entries(self._instance, self._evidence, self._behaviour)
+        return heading(self._run, exact=True) | entries
+
+    def _expert_values(self, solution: Solution) -> list[Entry]:
+        count = len(self._rewards.conditions)
+        return [pack(solution.values[f"V_{number + 1}"]) for number in range(count)]
+
+
+def _start(rough: Ending, program: Program) -> Solution | None:
+    """The direct program's values and duals, as far as the rough ending tells them."""
+    game, guarantee, ceiling = rough.game, rough.guarantee, rough.ceiling
+    if guarantee is None or ceiling is None or rough.result.status is not Status.OPTIMAL:
+        return None
+    values = {block.name: np.zeros(block.size) for block in program.variables}
+    duals = {rows.name: np.zeros(size_of(rows)) for rows in program.rows}
+    multipliers = guarantee.worst.multipliers
+    values["w"], duals["stated"] = ceiling.weights, multipliers.stated
+
+    def follow(suffix: str, plan: Plan, use: FloatArray | None) -> None:
+        if plan.values is not None and not plan.ray:
+            values[f"V{suffix}"] = plan.values
+            duals[f"bellman{suffix}"][plan.policy] = 1e-3  # each state's choice is in the basis
+        if use is not None:
+            duals[f"bellman{suffix}"] += use
+
+    follow("", ceiling.response, guarantee.occupancy)
+    for index, condition in enumerate(game.rewards.conditions):
+        assert condition.planner is not None
+        follow(f"_{index + 1}", condition.planner.plan(values["w"]), multipliers.flows.get(index))
+        duals[f"regret_{index + 1}"][0] = multipliers.conditions[index]
+    return Solution(Outcome.SOLVED, None, values, duals)
+
+
+def _short_decimals(weights: FloatArray, units: FloatArray) -> Array:
+    """Rounded to eleven places of each weight's unit."""
+    places = 11 - np.floor(np.log10(np.maximum(units, np.abs(weights)))).astype(int)
+    pairs = zip(weights.tolist(), places.tolist(), strict=True)
+    return EXACT.array(round(Decimal(weight), digits) for weight, digits in pairs)

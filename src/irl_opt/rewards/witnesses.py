@@ -1,0 +1,115 @@
+"""The pieces that certificates share, in either arithmetic. `checker` reads each of them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from irl_opt.core.numbers import Array, sum_by
+from irl_opt.core.run import Run
+from irl_opt.core.vectors import pack
+from irl_opt.instance.instance import Expert, Instance
+from irl_opt.mdp.model import Model
+from irl_opt.planning.linear import Chain
+from irl_opt.planning.tabular import TabularPlanner
+from irl_opt.rewards.behaviour import Behaviour, occupancy
+from irl_opt.rewards.evidence import Evidence
+from irl_opt.rewards.reward_set import RewardSet
+from irl_opt.rewards.search import Multipliers
+
+Entry = dict[str, Any]
+
+
+def heading(run: Run, exact: bool = False) -> Entry:
+    """The keys with which every certificate starts."""
+    return {"arithmetic": "exact"} if exact else {"arithmetic": "float", "solved_to": run.tolerance}
+
+
+def policy_entry(model: Model, policy: Array, use: Array | None = None) -> Entry:
+    """A policy's visits, from its occupancy `use` if that is known, and its episodes' lengths."""
+    use = occupancy(model, policy) if use is None else use
+    entry = {"visits": pack(sum_by(model.pair_state, use, model.state_count))}
+    if model.may_loop and not model.arithmetic.exact:
+        reached = model.reached_by(policy)
+        lengths = Chain(model.chain(policy * reached[model.pair_state]), 1.0).values(reached * 1.0)
+        entry["lengths"] = pack(np.maximum(lengths, 0).round(2) * reached)
+    return entry
+
+
+def fractions_by_name(names: Sequence[str], fractions: Array) -> dict[str, str]:
+    return dict(zip(names, map(str, fractions), strict=True))
+
+
+def mixed_states(model: Model, policy: Array) -> dict[str, dict[str, str]]:
+    """A rational policy where it randomises. Elsewhere its decimals are exact."""
+    named: dict[str, dict[str, str]] = {}
+    for pair in np.flatnonzero((policy != 0) & (policy != 1)).tolist():
+        state, action = model.pair_label(pair)
+        named.setdefault(state, {})[action] = str(policy[pair])
+    return named
+
+
+def behaviour_entry(expert: Expert, behaviour: Behaviour) -> Entry:
+    """What it takes to work out an expert's feature expectations with no solver."""
+    model, policy = behaviour.model, behaviour.policy
+    if expert.trajectories is not None or model is None or policy is None:
+        return {}
+    entry = policy_entry(model, policy, behaviour.occupancy)
+    if behaviour.values is not None:
+        marks = np.where(policy != 0, model.arithmetic.scalar(1), policy)
+        entry |= {"values": pack(behaviour.values), "best": pack(marks)}
+    return entry
+
+
+def expert_entries(instance: Instance, evidence: Evidence) -> list[Entry]:
+    entries = list(map(behaviour_entry, instance.experts, evidence.behaviours))
+    for condition in evidence.rewards.conditions:
+        policy, entry = evidence.behaviours[condition.expert].policy, entries[condition.expert]
+        if condition.original is not None and entry:
+            assert condition.model is not None and policy is not None
+            entry["restarted"] = policy_entry(condition.model, policy)
+    return entries
+
+
+def expert_values(rewards: RewardSet, weights: Array) -> list[Entry]:
+    """Floating-point values in each expert's MDP, which show that the weights are consistent."""
+    entries = []
+    for condition in rewards.conditions:
+        assert condition.planner is not None
+        values = condition.planner.plan(weights).values
+        entries.append({} if values is None or condition.model is None else pack(values))
+    return entries
+
+
+def multipliers_entry(rewards: RewardSet, multipliers: Multipliers) -> Entry:
+    """A search's multipliers. The policies and loops behind a condition's cuts become one flow."""
+    flows: list[Entry] = []
+    for index, condition in enumerate(rewards.conditions):
+        cuts = [(amount, cut.plan) for amount, cut in multipliers.cuts if cut.condition == index]
+        if condition.model is None:
+            flows.append(_routes_entry(cuts))
+            continue
+        assert isinstance(condition.planner, TabularPlanner)
+        flow = multipliers.flows.get(index, np.zeros(condition.model.pair_count))
+        for amount, plan in cuts:
+            assert plan is not None
+            flow = flow + condition.planner.occupancy(plan) * amount * (plan.ray or condition.factor)
+        flows.append(pack(flow))
+    stated, conditions = pack(multipliers.stated), pack(multipliers.conditions)
+    return {"stated": stated, "conditions": conditions, "flows": flows}
+
+
+def _routes_entry(cuts: Sequence[tuple[float, Any]]) -> Entry:
+    """For journeys through a network: each cut's routes, and its amount."""
+    routes = [{"loop": bool(plan.ray), "routes": plan.policy} for _, plan in cuts]
+    return {"amounts": pack(np.array([amount for amount, _ in cuts])), "cuts": routes}
+
+
+def duals_entry(rewards: RewardSet, duals: Mapping[str, Array]) -> Entry:
+    """The same, from the duals of a program that holds every condition in compact form."""
+    numbers = range(1, len(rewards.conditions) + 1)
+    amounts = np.array([duals[f"regret_{i}"][0] for i in numbers], rewards.arithmetic.dtype)
+    flows = [pack(duals[f"bellman_{i}"]) for i in numbers]
+    return {"stated": pack(duals["stated"]), "conditions": pack(amounts), "flows": flows}

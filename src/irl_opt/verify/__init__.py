@@ -1,1 +1,0 @@
-"""The checker: an instance and a result in, a verdict out."""
