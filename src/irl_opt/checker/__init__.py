@@ -65,7 +65,9 @@ def verify(
             "With discount 1 nothing bounds an episode, so rounding errors were counted over "
             f"{audit.assumed_steps:,.0f} steps. A result from --exact is checked with no such rule."
         )
-    return Verdict(kind, tuple(audit.checks), None if audit.exact else tolerance, tuple(audit.notes))
+    return Verdict(
+        kind, tuple(audit.checks), None if audit.exact else tolerance, tuple(audit.notes)
+    )
 
 
 def _content(result: Any) -> Mapping[str, Any]:

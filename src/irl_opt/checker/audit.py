@@ -12,8 +12,8 @@ from irl_opt.core.numbers import EXACT, FLOAT, Array, Scalar, as_floats
 from irl_opt.core.vectors import read_rational, unpack
 
 # With discount 1 nothing bounds an episode. Floating-point errors are then counted over this many
-# steps, or over the longest episodes of the policies in the certificate if those are longer.
-ASSUMED_STEPS = 10_000.0
+# steps, or over ten times the longest episodes of the certificate's policies if that is more.
+ASSUMED_STEPS = 1000.0
 _ROUNDING = 2.0**-51
 
 
@@ -62,7 +62,9 @@ class Part:
             raise self.damaged(str(error)) from None
 
     def damaged(self, why: str) -> Refusal:
-        return Refusal("certificate", f"{self._place} is damaged, or is for another instance: {why}")
+        return Refusal(
+            "certificate", f"{self._place} is damaged, or is for another instance: {why}"
+        )
 
 
 class Audit:
@@ -101,12 +103,16 @@ class Audit:
         floats = self.named(key, names)
         if not self.exact:
             return floats
-        fractions = np.array([self.certificate[f"exact_{key}"][n].rational() for n in names], object)
+        fractions = np.array(
+            [self.certificate[f"exact_{key}"][n].rational() for n in names], object
+        )
         if not np.array_equal(rounded(fractions), floats):
             raise Refusal(key, "its decimals are not those of the certificate's fractions")
         return fractions
 
-    def matches(self, key: str, names: Sequence[str], found: Array, allowed: Array | Scalar) -> None:
+    def matches(
+        self, key: str, names: Sequence[str], found: Array, allowed: Array | Scalar
+    ) -> None:
         """Check named numbers. In an exact check, each must be the float nearest to the truth."""
         misses = np.abs(self.named(key, names) - rounded(found)) - rounded(allowed)
         worst = int(misses.argmax()) if len(names) else 0

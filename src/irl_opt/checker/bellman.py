@@ -19,37 +19,32 @@ from irl_opt.instance.policies import read_policy
 from irl_opt.mdp.model import Model
 
 TIE = 1e-11  # in floats, actions this close, relative to the largest value, are equally good
+_UNEXPLAINED = "the certificate's visits do not follow from the policy and the instance"
 
 
 @dataclass(frozen=True, eq=False)
 class Earned:
-    """Feature expectations, and the most by which each can be wrong."""
+    """Feature expectations, which may be wrong by what some steps in some models can earn."""
 
     features: Array
-    errors: Array
-
-    @classmethod
-    def exactly(cls, features: Array) -> Earned:
-        return cls(features, features * 0)
+    strays: tuple[tuple[float, Model], ...] = ()
 
     def __sub__(self, other: Earned) -> Earned:
-        return Earned(self.features - other.features, self.errors + other.errors)
+        return Earned(self.features - other.features, self.strays + other.strays)
 
     def times(self, factor: Scalar) -> Earned:
-        return Earned(self.features * factor, self.errors * abs(factor))
+        strays = tuple((steps * abs(factor), model) for steps, model in self.strays)
+        return Earned(self.features * factor, strays)
 
-    def allowance(self, model: Model, audit: Audit) -> Array:
-        """By how much each feature expectation may miss."""
-        return audit.tolerance * (np.abs(rounded(self.features)) + model.largest_features)
-
-    def is_accurate(self, model: Model, audit: Audit) -> bool:
-        return bool(np.all(rounded(self.errors) <= self.allowance(model, audit)))
+    def error(self, weights: Array) -> Scalar:
+        """The most by which the return can be wrong, for weights no larger than these."""
+        return sum(steps * largest_reward(model, np.abs(weights)) for steps, model in self.strays)
 
     def at_least(self, weights: Array) -> Scalar:
-        return self.features @ weights - self.errors @ np.abs(weights)
+        return self.features @ weights - self.error(weights)
 
     def at_most(self, weights: Array) -> Scalar:
-        return self.features @ weights + self.errors @ np.abs(weights)
+        return self.features @ weights + self.error(weights)
 
 
 def episode_steps(model: Model, audit: Audit) -> float:
@@ -116,7 +111,10 @@ def policy_features(model: Model, policy: Array, proof: Part, audit: Audit, clai
     elif not audit.exact:
         steps = episode_steps(model, audit)
     flow = visits[model.pair_state] * policy
-    return _earned(model, flow, imbalance(model, flow, model.start, audit), steps, claim)
+    earned = _earned(model, flow, imbalance(model, flow, model.start, audit), steps, claim)
+    if not all(astray <= audit.tolerance * max(visits.sum(), 1) for astray, _ in earned.strays):
+        raise Refusal(claim, _UNEXPLAINED)
+    return earned
 
 
 def _lengths(
@@ -128,18 +126,18 @@ def _lengths(
     fall = (lengths - following)[reached].min(initial=1) - 2 * audit.rounding * lengths.max()
     if not fall > 0.5:
         raise Refusal(claim, "the certificate does not bound the length of the policy's episodes")
-    audit.assumed_steps = max(audit.assumed_steps, float(lengths.max() / fall))
+    audit.assumed_steps = max(audit.assumed_steps, 10 * float(lengths.max() / fall))
     return lengths / fall
 
 
 def _earned(model: Model, flow: Array, stray: Array, steps: Any, claim: str) -> Earned:
-    """What strays into a state can earn each feature's largest amount for `steps` steps."""
+    """What strays into a state stays astray for at most `steps` steps."""
     features = weighed(model.features, flow)
     if not model.arithmetic.exact:
-        return Earned(features, np.sum(stray * steps) * model.largest_features)
+        return Earned(features, ((float(np.sum(stray * steps)), model),))
     if np.any(stray != 0):
-        raise Refusal(claim, "the certificate's visits do not follow from the instance and policy")
-    return Earned.exactly(features)
+        raise Refusal(claim, _UNEXPLAINED)
+    return Earned(features)
 
 
 def stated_policy(model: Model, audit: Audit) -> Array:
@@ -170,12 +168,21 @@ def stated_policy(model: Model, audit: Audit) -> Array:
 
 def even_among_best(model: Model, weights: Array, proof: Part, audit: Audit, who: str) -> Array:
     """The policy of a simulated expert, from the best `values` and the pairs marked `best`."""
-    values, marks = proof["values"].vector(model.state_count), proof["best"].amounts(model.pair_count)
+    values, marks = (
+        proof["values"].vector(model.state_count),
+        proof["best"].amounts(model.pair_count),
+    )
     gains, best = advantages(model, weights, values), marks != 0
-    tie = 0 if audit.exact else TIE * max(np.abs(values).max(), np.abs(model.features @ weights).max())
+    tie = (
+        0
+        if audit.exact
+        else TIE * max(np.abs(values).max(), np.abs(model.features @ weights).max())
+    )
     ties_marked = np.all(np.abs(gains[best]) <= 2 * tie) and np.all(gains[~best] * 2 < -tie)
     if not ties_marked or not np.logical_or.reduceat(best, model.first_pair[:-1]).all():
-        raise Refusal("certificate", f"the policy that it gives {who} is not best for `optimal_for`")
+        raise Refusal(
+            "certificate", f"the policy that it gives {who} is not best for `optimal_for`"
+        )
     return model.normalise(np.where(best, audit.arithmetic.scalar(1), audit.arithmetic.scalar(0)))
 
 
@@ -184,9 +191,7 @@ def returned_policy(model: Model, audit: Audit) -> Earned:
     earned = policy_features(
         model, stated_policy(model, audit), audit.certificate["policy"], audit, "policy"
     )
-    if not earned.is_accurate(model, audit):
-        raise Refusal("policy", "the certificate's visits do not follow from the instance and policy")
     audit.check("policy", True, "it is valid, and visits the states as the certificate says")
-    allowed = earned.allowance(model, audit)
+    allowed = audit.tolerance * (np.abs(rounded(earned.features)) + model.largest_features)
     audit.matches("feature_expectations", model.mdp.features, earned.features, allowed)
     return earned

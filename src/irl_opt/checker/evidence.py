@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from irl_opt.checker.audit import Audit, Part, Refusal
+from irl_opt.checker.audit import Audit, Part
 from irl_opt.checker.bellman import (
     Earned,
     best_return,
@@ -17,8 +17,9 @@ from irl_opt.checker.bellman import (
 )
 from irl_opt.checker.routes import best_on_routes, routes_features
 from irl_opt.core.numbers import Array, Scalar
-from irl_opt.instance.claims import Claim, Stated, stated_constraints, testimony_of
+from irl_opt.instance.claims import Claim, Stated, stated_constraints
 from irl_opt.instance.instance import Expert, Instance
+from irl_opt.instance.testimony import testimony_of
 from irl_opt.mdp.empirical import observed
 from irl_opt.mdp.model import Model, resolve
 
@@ -30,28 +31,21 @@ def expert_behaviour(
     arithmetic = audit.arithmetic
     if expert.trajectories is not None:
         features, _, policy = observed(expert.trajectories, arithmetic)
-        return Earned.exactly(features), policy
+        return Earned(features), policy
     if expert.feature_expectations is not None:
-        return Earned.exactly(instance.vector(expert.feature_expectations, arithmetic)), None
+        return Earned(instance.vector(expert.feature_expectations, arithmetic)), None
     model = resolve(expert.mdp, arithmetic)
     if expert.policy is not None:
         policy = expert.policy.on_model(model, f"{instance.source}: the policy of {expert.name}")
     else:
         weights = instance.vector(expert.optimal_for or {}, arithmetic)
         policy = even_among_best(model, weights, proof, audit, expert.name)
-    return _followed(model, policy, proof, audit, expert.name), policy
-
-
-def _followed(model: Model, policy: Array, proof: Part, audit: Audit, who: str) -> Earned:
-    earned = policy_features(model, policy, proof, audit, "certificate")
-    if not earned.is_accurate(model, audit):
-        raise Refusal("certificate", f"its visits for {who} do not follow from the instance")
-    return earned
+    return policy_features(model, policy, proof, audit, expert.name), policy
 
 
 @dataclass(frozen=True, eq=False)
 class RewardFacts:
-    """Each row and condition comes with the errors of the feature expectations in it."""
+    """Each row and condition comes with the uncertainty of the feature expectations in it."""
 
     features: tuple[str, ...]
     lower: Array
@@ -62,7 +56,7 @@ class RewardFacts:
     @classmethod
     def of(cls, instance: Instance, audit: Audit) -> RewardFacts:
         rows = stated_constraints(instance, audit.arithmetic)
-        stated = [(row, Earned.exactly(row.coefficients)) for row in rows]
+        stated = [(row, Earned(row.coefficients)) for row in rows]
         facts = cls(instance.features, *instance.box(audit.arithmetic), stated, [])
         for index, proof in enumerate(audit.certificate["experts"].each(len(instance.experts))):
             facts._hear(instance, index, proof, audit)
@@ -71,17 +65,19 @@ class RewardFacts:
     def _hear(self, instance: Instance, index: int, proof: Part, audit: Audit) -> None:
         expert = instance.experts[index]
         earned, policy = expert_behaviour(expert, instance, proof, audit)
-        errors = [earned.errors]
+        strays = [earned.strays]
 
         def restarted(model: Model, policy: Array) -> Array:
-            again = _followed(model, policy, proof["restarted"], audit, expert.name)
-            errors.append(again.errors)
+            again = policy_features(model, policy, proof["restarted"], audit, expert.name)
+            strays.append(again.strays)
             return again.features
 
-        known = () if expert.trajectories is not None else (earned.features, policy, restarted)
-        testimony = testimony_of(instance, index, audit.arithmetic, *known)
-        self.stated.extend((row, Earned(row.coefficients, errors[0])) for row in testimony.stated)
-        self.conditions.extend((one, Earned(one.earned, errors[-1])) for one in testimony.claims)
+        evaluate = None if audit.exact else restarted
+        testimony = testimony_of(
+            instance, index, audit.arithmetic, earned.features, policy, evaluate
+        )
+        self.stated.extend((row, Earned(row.coefficients, strays[0])) for row in testimony.stated)
+        self.conditions.extend((one, Earned(one.earned, strays[-1])) for one in testimony.claims)
 
     @property
     def widest(self) -> Array:
@@ -118,8 +114,6 @@ class RewardFacts:
         Each row, times its amount, is something that is at least 0 for all consistent weights.
         Subtract them all, and take the least of what is left over the box.
         """
-        left, total = direction.features, audit.arithmetic.scalar(0)
-        errors, handled = direction.errors, np.abs(direction.features) @ self.widest
         rows = [
             (terms.times(amount), amount * row.bound)
             for amount, (row, terms) in zip(
@@ -134,10 +128,11 @@ class RewardFacts:
                 rival = routes_features(claim, amount, flow, audit)
             else:
                 use = flow.amounts(claim.model.pair_count)
-                rival = flow_features(claim.model, use, amount * claim.factor, audit, "certificate")
+                rival = flow_features(claim.model, use, amount * claim.factor, audit, claim.name)
             rows += [(earned.times(amount), -amount * claim.epsilon), (rival.times(-1), 0)]
+        left, total, handled = direction, 0, np.abs(direction.features) @ self.widest
         for terms, bound in rows:
-            left, total, errors = left - terms.features, total + bound, errors + terms.errors
+            left, total = left - terms, total + bound
             handled += np.abs(terms.features) @ self.widest + abs(bound)
-        corner = np.where(left > 0, self.lower, self.upper)
-        return total + left @ corner - errors @ self.widest - handled * audit.rounding
+        corner = np.where(left.features > 0, self.lower, self.upper)
+        return total + left.features @ corner - left.error(self.widest) - handled * audit.rounding

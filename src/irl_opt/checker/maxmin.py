@@ -19,7 +19,7 @@ from irl_opt.mdp.model import Model, resolve
 def check_maxmin(instance: Instance, audit: Audit, baseline: Earned | None = None) -> None:
     """`baseline` replaces the instance's own, for a kind that is a special case of this one."""
     proof, facts = audit.certificate, RewardFacts.of(instance, audit)
-    nothing = Earned.exactly(audit.arithmetic.full(len(instance.features), 0))
+    nothing = Earned(audit.arithmetic.full(len(instance.features), 0))
     if audit.result["status"] == "inconsistent":
         absurd = facts.least(nothing, proof["multipliers"], audit) > 0  # 0.w would exceed 0
         audit.no_optimum("inconsistent", absurd, "no reward fits the evidence")

@@ -38,7 +38,7 @@ def routes_features(claim: Claim, amount: float, proof: Part, audit: Audit) -> E
         routed += 0 if loop else share
     if not abs(routed - amount) <= audit.rounding * len(cuts) * amount:
         raise proof.damaged("its routes' amounts do not add up")
-    return Earned(total, np.abs(total) * audit.rounding * len(cuts))
+    return Earned(total)
 
 
 def _trips(claim: Claim, audit: Audit) -> Trips:

@@ -8,7 +8,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Check:
-    claim: str  # a key of the result, or "certificate"
+    claim: str  # a key of the result, or the expert whose part of the proof is at fault
     holds: bool
     detail: str  # what was found, as a clause
 

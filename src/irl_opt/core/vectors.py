@@ -33,7 +33,9 @@ def unpack(packed: Any, size: int, arithmetic: Arithmetic) -> Array:
         denominator = read_rational(packed.get("denominator"))
         if not denominator:
             raise ValueError("its denominator is 0")
-        entries = np.array([read_rational(text) / denominator for text in packed["entries"]], object)
+        entries = np.array(
+            [read_rational(text) / denominator for text in packed["entries"]], object
+        )
     else:
         entries = np.array(packed["entries"])
         if entries.ndim != 1 or entries.dtype.kind not in "if" or not np.isfinite(entries).all():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from irl_opt.core.numbers import FloatArray
 from irl_opt.core.vectors import pack
 from irl_opt.instance.instance import Instance
 from irl_opt.maxmin.direct import direct_program
@@ -14,6 +15,7 @@ from irl_opt.programs.duality import farkas_multipliers
 from irl_opt.programs.program import Program
 from irl_opt.rewards.behaviour import Behaviour
 from irl_opt.rewards.evidence import Evidence
+from irl_opt.rewards.reward_set import RewardSet
 from irl_opt.rewards.witnesses import (
     Entry,
     behaviour_entry,
@@ -56,9 +58,10 @@ def certificate_of(
         certificate["values"] = pack(values)
         certificate["expert_values"] = expert_values(rewards, ceiling.weights)
     earned = ceiling.weights @ (guarantee.feature_expectations - game.baseline)
-    if ceiling.bound is None or earned - worst.value > 1e-12 * max(abs(earned), game.largest_reward):
-        values_there = expert_values(rewards, worst.weights)
-        certificate["worst"] = {"weights": pack(worst.weights), "expert_values": values_there}
+    if ceiling.bound is None or earned - worst.value > 1e-12 * max(
+        abs(earned), game.largest_reward
+    ):
+        certificate["worst"] = _consistent(rewards, worst.weights)
     return certificate
 
 
@@ -87,5 +90,10 @@ def _without_optimum(game: Game) -> Entry | None:
     proof: Entry = {"multipliers": duals_entry(rewards, duals)}
     if weights is not None:
         proof["loop"] = pack(duals["bellman"])
-        proof["worst"] = {"weights": pack(weights), "expert_values": expert_values(rewards, weights)}
+        proof["worst"] = _consistent(rewards, weights)
     return proof
+
+
+def _consistent(rewards: RewardSet, weights: FloatArray) -> Entry:
+    weights = weights.clip(rewards.lower, rewards.upper)
+    return {"weights": pack(weights), "expert_values": expert_values(rewards, weights)}

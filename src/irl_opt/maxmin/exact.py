@@ -155,7 +155,10 @@ class _Finish:
         if np.any(farkas["bellman"] != 0):
             some = ExactSolver(without_world(self._program), self._run).solve()
             if some.solved:
-                worst = {"weights": pack(some.values["w"]), "expert_values": self._expert_values(some)}
+                worst = {
+                    "weights": pack(some.values["w"]),
+                    "expert_values": self._expert_values(some),
+                }
                 status, notes = Status.UNBOUNDED, [UNBOUNDED]
                 proof = {"loop": pack(farkas["bellman"]), "worst": worst}
             else:

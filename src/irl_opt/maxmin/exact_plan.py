@@ -19,7 +19,9 @@ from irl_opt.planning.exact import STOPPED_SHORT, exact_occupancy, exact_plan, r
 from irl_opt.programs.exact import ExactSolver
 from irl_opt.rewards.witnesses import heading, policy_entry
 
-_BARELY_UNBOUNDED = "The return is unbounded: a loop gains, by too little for floating point to see."
+_BARELY_UNBOUNDED = (
+    "The return is unbounded: a loop gains, by too little for floating point to see."
+)
 
 
 def plan_exactly(mdp: MDP, weights: Array, run: Run) -> Result:
@@ -60,7 +62,9 @@ def _finish(mdp: MDP, weights: Array, rough: Result, run: Run) -> Result:
         episodes=lambda: describe_episodes(resolve(mdp), as_floats(plan.policy)).to_dict(),
         values=lambda: first_step_values(model, as_floats(plan.values)),
         policy=agent.to_dict,
-        certificate=lambda: heading(run, exact=True)
-        | {"policy": policy_entry(model, plan.policy, use), "values": pack(plan.values)},
+        certificate=lambda: (
+            heading(run, exact=True)
+            | {"policy": policy_entry(model, plan.policy, use), "values": pack(plan.values)}
+        ),
         agent=agent,
     )

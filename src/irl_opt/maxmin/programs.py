@@ -20,7 +20,10 @@ _DUAL_NAMES = {"bellman": "x", "V": "flow", "w": "balance", "regret": "price"}
 
 
 def reward_program(instance: Instance, arithmetic: Arithmetic) -> Program:
-    model, rewards = resolve(instance.world, arithmetic), read_evidence(instance, arithmetic).rewards
+    model, rewards = (
+        resolve(instance.world, arithmetic),
+        read_evidence(instance, arithmetic).rewards,
+    )
     return direct_program(model, rewards, baseline_of(instance, arithmetic))
 
 
@@ -33,7 +36,9 @@ def value_program(model: Model, weights: Array) -> Program:
     rewards = model.features @ weights
     unit = float(abs(rewards).max()) or 1.0
     values = Variables("V", model.state_count, cost=model.start, unit=unit, label=model.state_label)
-    return Program([values], [Rows("bellman", {"V": model.bellman}, ">=", rewards, model.pair_label)])
+    return Program(
+        [values], [Rows("bellman", {"V": model.bellman}, ">=", rewards, model.pair_label)]
+    )
 
 
 def plan_value_program(instance: Instance, arithmetic: Arithmetic) -> Program:

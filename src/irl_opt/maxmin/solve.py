@@ -71,7 +71,9 @@ def solve_maxmin(instance: Instance, run: Run) -> Result:
     return ending.result
 
 
-def baseline_of(instance: Instance, arithmetic: Arithmetic = FLOAT, known: Behaviour | None = None) -> Array:
+def baseline_of(
+    instance: Instance, arithmetic: Arithmetic = FLOAT, known: Behaviour | None = None
+) -> Array:
     if instance.baseline is None:
         return arithmetic.full(len(instance.features), 0)
     return (known or behaviour_of(instance.baseline, instance, arithmetic)).feature_expectations

@@ -19,7 +19,9 @@ from irl_opt.planning.loops import ending_choice, stuck_states
 from irl_opt.planning.tabular import TabularPlanner
 
 MOST_STATES, MOST_TRANSITIONS, MOST_DIGITS = 20_000, 500_000, 100_000_000
-STOPPED_SHORT = "The run stopped before the exact optimum was found; this answer is in floating point."
+STOPPED_SHORT = (
+    "The run stopped before the exact optimum was found; this answer is in floating point."
+)
 _ROUGH_BITS = 640
 
 

@@ -47,7 +47,9 @@ def dual_program(
                 if bound is not None and len(at := np.flatnonzero(finite(bound))):
                     name, zeros = f"{block.name}_{word}", arithmetic.full(len(at), 0)
                     label = _among(block.label, at)
-                    variables.append(Variables(name, len(at), zeros, None, bound[at] * way, label=label))
+                    variables.append(
+                        Variables(name, len(at), zeros, None, bound[at] * way, label=label)
+                    )
                     terms[name] = Sparse.selection(at, block.size, arithmetic).T * way
         cost = arithmetic.full(block.size, 0) if block.cost is None else block.cost
         rows.append(Rows(renamed.get(block.name, block.name), terms, sense, cost, block.label))

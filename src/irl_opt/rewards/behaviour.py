@@ -17,7 +17,6 @@ from irl_opt.planning.linear import occupancy_of
 from irl_opt.planning.tabular import TabularPlanner
 
 
-
 @dataclass(frozen=True, eq=False)
 class Behaviour:
     feature_expectations: Array

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from irl_opt.core.numbers import Array, sum_by
+from irl_opt.core.numbers import Array, FloatArray, sum_by
 from irl_opt.core.run import Run
 from irl_opt.core.vectors import pack
 from irl_opt.instance.instance import Expert, Instance
@@ -92,13 +93,40 @@ def multipliers_entry(rewards: RewardSet, multipliers: Multipliers) -> Entry:
             flows.append(_routes_entry(cuts))
             continue
         assert isinstance(condition.planner, TabularPlanner)
-        flow = multipliers.flows.get(index, np.zeros(condition.model.pair_count))
+        flow = np.zeros(condition.model.pair_count)
+        if index in multipliers.flows:
+            share = multipliers.conditions[index] * condition.factor
+            flow = _balanced(condition.model, multipliers.flows[index], share)
         for amount, plan in cuts:
             assert plan is not None
-            flow = flow + condition.planner.occupancy(plan) * amount * (plan.ray or condition.factor)
+            flow = flow + condition.planner.occupancy(plan) * amount * (
+                plan.ray or condition.factor
+            )
         flows.append(pack(flow))
     stated, conditions = pack(multipliers.stated), pack(multipliers.conditions)
     return {"stated": stated, "conditions": conditions, "flows": flows}
+
+
+def _balanced(model: Model, flow: FloatArray, amount: float) -> FloatArray:
+    """Remove an LP solver's error from B'y = amount * d, by the least relative change in y.
+
+    The checker charges for that error at every step of the longest episode.
+    """
+    from scipy.sparse.linalg import splu
+
+    if not flow.any():
+        return flow
+    bellman = model.bellman.to_scipy()
+    for _ in range(2):
+        weighted = sp.diags_array(flow / flow.max() + 1e-14) @ bellman
+        normal = bellman.T @ weighted
+        # The ridge is for closed loops, whose rows are dependent.
+        normal += sp.diags_array(1e-13 * normal.diagonal() + 1e-30)
+        missing = amount * model.start - flow @ bellman
+        mended = np.maximum(flow + weighted @ splu(normal.tocsc()).solve(missing), 0)
+        if np.abs(amount * model.start - mended @ bellman).sum() < np.abs(missing).sum():
+            flow = mended
+    return flow
 
 
 def _routes_entry(cuts: Sequence[tuple[float, Any]]) -> Entry:

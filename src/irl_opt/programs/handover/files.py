@@ -35,7 +35,10 @@ class Listing:
         lower, upper = self.whole.lower, self.whole.upper
         floored, capped = finite(lower), finite(upper)
         for j in np.flatnonzero(capped | (lower != 0)).tolist():
-            low, high = (str(lower[j]) if floored[j] else None), str(upper[j]) if capped[j] else None
+            low, high = (
+                (str(lower[j]) if floored[j] else None),
+                str(upper[j]) if capped[j] else None,
+            )
             yield self.columns[j], low, high
 
 
@@ -88,7 +91,11 @@ def lp_lines(listing: Listing, comment: str) -> Iterator[str]:
         entries = slice(*matrix.offsets[i : i + 2])
         names = [columns[j] for j in matrix.columns[entries].tolist()]
         *lines, last = _sum(matrix.values[entries], names, columns[0])
-        yield from (f" {row}:", *lines, f"{last} {whole.sense[i].replace('==', '=')} {whole.rhs[i]}")
+        yield from (
+            f" {row}:",
+            *lines,
+            f"{last} {whole.sense[i].replace('==', '=')} {whole.rhs[i]}",
+        )
     yield "Bounds"
     for column, low, high in listing.bounds():
         if low is None and high is None:
