@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import numpy as np
 
+from irl_opt.core.errors import InputError
 from irl_opt.core.lifting import Stopped, watching
 from irl_opt.core.numbers import EXACT, Array, FloatArray, as_floats
 from irl_opt.core.result import Result, Status
@@ -18,13 +19,13 @@ from irl_opt.maxmin.direct import direct_program
 from irl_opt.maxmin.solve import NOT_ATTAINED, UNBOUNDED, Ending, baseline_of
 from irl_opt.mdp.model import resolve
 from irl_opt.mdp.policy import Policy
-from irl_opt.planning.exact import STOPPED_SHORT
+from irl_opt.planning.exact import STOPPED_SHORT, require_small
 from irl_opt.planning.planner import Plan
 from irl_opt.programs.exact import ExactSolver
 from irl_opt.programs.flat import size_of
 from irl_opt.programs.program import Outcome, Program, Solution
 from irl_opt.rewards.behaviour import behaviour_of
-from irl_opt.rewards.evidence import read_evidence
+from irl_opt.rewards.evidence import Evidence, read_evidence
 from irl_opt.rewards.interior import interior_point
 from irl_opt.rewards.witnesses import (
     Entry,
@@ -43,6 +44,23 @@ _DIFFERS = (
     "In floating point the answer is {}. They differ because rounding makes a tie, or closes a "
     "gap, that the numbers as written do not."
 )
+
+
+def require_small_program(instance: Instance, evidence: Evidence | None = None) -> None:
+    """From the MDPs alone; and again once it is known how many copies the evidence makes."""
+    mdps = [instance.world, *(expert.mdp for expert in instance.experts)]
+    if evidence is None:
+        require_small(mdps)
+        return
+    states = resolve(instance.world).state_count
+    for condition in evidence.rewards.conditions:
+        if condition.model is None:
+            raise InputError(
+                f"this instance is too large for --exact: {condition.name} would need a copy of "
+                "the network for each goal. Drop --exact; `verify` checks floating-point results."
+            )
+        states += condition.model.state_count
+    require_small(mdps, states)
 
 
 def finish_exactly(instance: Instance, rough: Ending) -> Ending:

@@ -47,10 +47,12 @@ class Ending:
 
 def solve_maxmin(instance: Instance, run: Run) -> Result:
     if run.exact:
-        from irl_opt.planning.exact import require_small
+        from irl_opt.maxmin.exact import finish_exactly, require_small_program
 
-        require_small({instance.world, *(expert.mdp for expert in instance.experts)})
+        require_small_program(instance)
     evidence = read_evidence(instance)
+    if run.exact:
+        require_small_program(instance, evidence)
     baseline = instance.baseline and behaviour_of(instance.baseline, instance)
     model = resolve(instance.world)
     game = Game(
@@ -64,8 +66,6 @@ def solve_maxmin(instance: Instance, run: Run) -> Result:
     ending = play(game)
     ending.result.certificate = partial(certificate_of, instance, evidence, baseline, ending)
     if run.exact:
-        from irl_opt.maxmin.exact import finish_exactly
-
         ending = finish_exactly(instance, ending)
     _annotate(instance, evidence, ending)
     return ending.result

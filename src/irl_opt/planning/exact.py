@@ -25,8 +25,11 @@ STOPPED_SHORT = (
 _ROUGH_BITS = 640
 
 
-def require_small(mdps: Iterable[MDP]) -> None:
-    """Refuse, before any work, MDPs whose exact values would be too long to find and to store."""
+def require_small(mdps: Iterable[MDP], states: int = 0) -> None:
+    """Refuse, before any work, MDPs whose exact values would be too long to find and to store.
+
+    `states` is the number of values to be found, if that is more than the MDPs have states.
+    """
 
     def limit(count: float, most: int, what: str) -> None:
         if count > most:
@@ -36,7 +39,7 @@ def require_small(mdps: Iterable[MDP]) -> None:
             )
 
     mdps = list(mdps)
-    states = sum(mdp.state_count * (mdp.horizon or 1) for mdp in mdps)
+    states = max(states, sum(mdp.state_count * (mdp.horizon or 1) for mdp in mdps))
     limit(states, MOST_STATES, "states (counting each step of a horizon)")
     limit(sum(len(m.next_state) * (m.horizon or 1) for m in mdps), MOST_TRANSITIONS, "transitions")
     digits = states * sum(map(_denominator_digits, mdps))

@@ -1,4 +1,4 @@
-"""Programs as users take them away: unscaled, and with the names of states, actions and features."""
+"""Programs as users take them away: unscaled, and named after states, actions and features."""
 
 from __future__ import annotations
 
