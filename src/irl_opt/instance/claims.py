@@ -26,6 +26,8 @@ class Stated:
     bound: Scalar
     equation: bool = False  # one half of an equation
     expert: int | None = None  # set if this is what an expert is known to have earned
+    sign: int = 1  # -1 if it comes from a maximum
+    limit: Fraction | None = None  # the minimum or maximum, as the instance gives it
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +77,7 @@ def two_sided(
 ) -> list[Stated]:
     number = arithmetic_of(coefficients).scalar
     return [
-        Stated(name, coefficients * sign, number(bound * sign), equation=minimum == maximum)
+        Stated(name, coefficients * sign, number(bound * sign), minimum == maximum, None, sign, bound)
         for sign, bound in ((1, minimum), (-1, maximum))
         if bound is not None
     ]

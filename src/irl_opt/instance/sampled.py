@@ -152,14 +152,12 @@ class Recording:
         """A limit from above is a limit from below on the return under the opposite weights."""
         expert, (lower, upper) = self._expert, self._box
         rows = stated_returns(expert, self._index, self._total(np.arange(self._size)) / self._size)
-        limits = (1, expert.min_return), (-1, expert.max_return)
-        signs = [sign for sign, limit in limits if limit is not None]
-        for row, sign in zip(rows, signs, strict=True):
-            box = (lower, upper) if sign > 0 else (-upper, -lower)
+        for row in rows:
+            box = (lower, upper) if row.sign > 0 else (-upper, -lower)
             if allowance := self._allowances(self._all, *box)[0]:
                 yield replace(
                     row,
-                    coefficients=row.coefficients + allowance.slopes * sign,
+                    coefficients=row.coefficients + allowance.slopes * row.sign,
                     bound=row.bound - allowance.constant,
                     equation=row.equation and allowance is self._nothing,
                 )

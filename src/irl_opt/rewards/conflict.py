@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context
 
@@ -13,7 +14,7 @@ from irl_opt.core.sparse import Sparse
 from irl_opt.programs.program import Rows, Solution
 from irl_opt.rewards.reward_set import RewardSet
 from irl_opt.rewards.search import Multipliers, WeightSearch
-from irl_opt.rewards.variants import from_true_starts, loosened, only, own_epsilon, variant
+from irl_opt.rewards.variants import from_true_starts, learn_from, loosened, only, own_epsilon
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class Conflict:
         if not self.epsilons:
             return [clash, "No epsilon would reconcile them: loosen a constraint or a bound."]
         settings = listing(
-            f"{setting} = {_rounded_up(amount)} for {name}"
+            f"{setting} = {rounded_up(amount):.6g} for {name}"
             for name, amounts in self.epsilons.items()
             for setting, amount in amounts.items()
         )
@@ -87,9 +88,10 @@ def all_relative(rewards: RewardSet) -> bool:
     return all(condition.factor != 1 for condition in rewards.conditions)
 
 
-def least_rise(rewards: RewardSet) -> tuple[float, FloatArray] | None:
-    """The least that all epsilons must rise, and weights that then fit. None if none will do."""
-    shares = np.concatenate([np.ones(len(rewards.conditions)), np.zeros(len(rewards.stated))])
+def least_rise(rewards: RewardSet, varied: Sequence[bool] | None = None) -> tuple[float, FloatArray] | None:
+    """The least that the epsilons must rise, and weights that then fit. None if none will do."""
+    shares = np.zeros(len(rewards.conditions) + len(rewards.stated))
+    shares[: len(rewards.conditions)] = 1 if varied is None else varied
     unit = rewards.reward_unit()
     solution = _least_violation(WeightSearch(rewards), shares * unit)
     return (solution.objective * unit, solution.values["w"]) if solution.solved else None
@@ -101,10 +103,12 @@ def least_relative_rise(rewards: RewardSet) -> float | None:
     def fits(rise: float) -> bool:
         tried = loosened(rewards, rise, relative=True)
         consistent = _is_consistent(tried)
-        rewards.cuts[:] = variant(tried, dict(enumerate(rewards.conditions))).cuts
+        learn_from(tried, rewards)
         return consistent
 
     low, high = 0.0, min(1 - abs(c.factor - 1) for c in rewards.conditions) - 1e-6
+    if fits(low):
+        return low
     if not fits(high):
         return None
     while high - low > 1e-7 * high + 1e-12:
@@ -133,7 +137,6 @@ def _is_consistent(rewards: RewardSet) -> bool:
     return WeightSearch(rewards).solve().solved
 
 
-def _rounded_up(amount: float) -> str:
-    """Six digits, never below the amount, so that the figure works when it is copied."""
-    digits = Context(prec=6, rounding=ROUND_CEILING).create_decimal(f"{amount:.11g}")
-    return f"{float(digits):.6g}"
+def rounded_up(amount: float, digits: int = 6) -> float:
+    """A few digits, never below the amount, so that the figure works when it is copied."""
+    return float(Context(prec=digits, rounding=ROUND_CEILING).create_decimal(f"{amount:.11g}"))

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from irl_opt.core.numbers import FLOAT, Arithmetic, Array
+from irl_opt.core.numbers import FLOAT, Arithmetic, Array, as_floats
 from irl_opt.instance.claims import Claim, reward_range, stated_constraints, two_sided
 from irl_opt.instance.instance import Expert, Instance
 from irl_opt.instance.testimony import testimony_of
@@ -29,6 +29,13 @@ class Evidence:
     rewards: RewardSet
     behaviours: Sequence[Behaviour]  # one for each expert
     notes: Sequence[str] = ()
+
+    def unseen(self) -> list[str]:
+        """The features of which no expert collected any."""
+        rewards = self.rewards
+        amounts = [np.abs(as_floats(shown.feature_expectations)) for shown in self.behaviours]
+        seen = np.max([np.zeros(len(rewards.features)), *amounts], axis=0)
+        return [rewards.features[j] for j in np.flatnonzero(seen <= 1e-12 * rewards.largest_features)]
 
 
 def read_evidence(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Evidence:

@@ -41,6 +41,11 @@ def variant(rewards: RewardSet, conditions: Mapping[int, Condition]) -> RewardSe
     return changed
 
 
+def learn_from(tried: RewardSet, rewards: RewardSet) -> None:
+    """Give a reward set the cuts that were found in a variant with all of its conditions."""
+    rewards.cuts[:] = variant(tried, dict(enumerate(rewards.conditions))).cuts
+
+
 def only(rewards: RewardSet, names: Collection[str]) -> RewardSet:
     """Without the experts and stated rows that are not named."""
     kept = variant(rewards, {i: c for i, c in enumerate(rewards.conditions) if c.name in names})
