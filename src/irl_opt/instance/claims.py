@@ -77,7 +77,9 @@ def two_sided(
 ) -> list[Stated]:
     number = arithmetic_of(coefficients).scalar
     return [
-        Stated(name, coefficients * sign, number(bound * sign), minimum == maximum, None, sign, bound)
+        Stated(
+            name, coefficients * sign, number(bound * sign), minimum == maximum, None, sign, bound
+        )
         for sign, bound in ((1, minimum), (-1, maximum))
         if bound is not None
     ]

@@ -52,7 +52,9 @@ def _experts(instance: Instance, game: Game, guarantee: Guarantee) -> Iterator[_
 
 def _stated(instance: Instance, game: Game, guarantee: Guarantee, noise: float) -> Iterator[_Entry]:
     rewards, prices = game.rewards, dict[tuple[str, str, str, Fraction], float]()
-    for row, amount in zip(rewards.stated, guarantee.worst.multipliers.stated.tolist(), strict=True):
+    for row, amount in zip(
+        rewards.stated, guarantee.worst.multipliers.stated.tolist(), strict=True
+    ):
         assert row.limit is not None
         kind = "constraint" if row.expert is None else "expert"
         name = row.name if row.expert is None else instance.experts[row.expert].name

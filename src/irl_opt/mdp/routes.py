@@ -78,7 +78,9 @@ class Network:
         if arithmetic not in self._features:
             mdp = self.journeys.mdp
             by_state = feature_matrix(mdp, mdp.state_features, mdp.state_count, arithmetic)
-            blank: Array = np.zeros((self.size - mdp.state_count - 1, by_state.width), arithmetic.dtype)
+            blank: Array = np.zeros(
+                (self.size - mdp.state_count - 1, by_state.width), arithmetic.dtype
+            )
             by_pair = one_step_model(mdp, arithmetic).features
             blocks = by_pair, by_state.take_rows(self._stops), Sparse.from_dense(blank)
             self._features[arithmetic] = Sparse.stack(blocks)

@@ -88,7 +88,9 @@ def all_relative(rewards: RewardSet) -> bool:
     return all(condition.factor != 1 for condition in rewards.conditions)
 
 
-def least_rise(rewards: RewardSet, varied: Sequence[bool] | None = None) -> tuple[float, FloatArray] | None:
+def least_rise(
+    rewards: RewardSet, varied: Sequence[bool] | None = None
+) -> tuple[float, FloatArray] | None:
     """The least that the epsilons must rise, and weights that then fit. None if none will do."""
     shares = np.zeros(len(rewards.conditions) + len(rewards.stated))
     shares[: len(rewards.conditions)] = 1 if varied is None else varied

@@ -31,11 +31,12 @@ class Evidence:
     notes: Sequence[str] = ()
 
     def unseen(self) -> list[str]:
-        """The features of which no expert collected any."""
+        """The features of which no expert collected any, unless their weights are pinned."""
         rewards = self.rewards
         amounts = [np.abs(as_floats(shown.feature_expectations)) for shown in self.behaviours]
         seen = np.max([np.zeros(len(rewards.features)), *amounts], axis=0)
-        return [rewards.features[j] for j in np.flatnonzero(seen <= 1e-12 * rewards.largest_features)]
+        unseen = (seen <= 1e-12 * rewards.largest_features) & (rewards.lower < rewards.upper)
+        return [rewards.features[j] for j in np.flatnonzero(unseen).tolist()]
 
 
 def read_evidence(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Evidence:
@@ -53,8 +54,9 @@ def read_evidence(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Evidenc
         return TabularPlanner(claim.model, compiled=compiled)
 
     def condition(claim: Claim) -> Condition:
-        original = condition(claim.original) if claim.original else None
-        return Claimed(**dict(vars(claim), planner=planner_for(claim), original=original))
+        parts = vars(claim).copy()
+        parts.update(planner=planner_for(claim), original=claim.original and condition(claim.original))
+        return Claimed(**parts)
 
     stated = stated_constraints(instance, arithmetic)
     evaluate = None if arithmetic.exact else feature_expectations_of

@@ -64,6 +64,8 @@ def loosened(rewards: RewardSet, rise: float, *, relative: bool = False) -> Rewa
     def loosen(condition: Condition) -> Condition:
         if not relative:
             return replace(condition, epsilon=condition.epsilon + rise)
-        return replace(condition, factor=condition.factor + (rise if condition.factor > 1 else -rise))
+        return replace(
+            condition, factor=condition.factor + (rise if condition.factor > 1 else -rise)
+        )
 
     return variant(rewards, {i: loosen(c) for i, c in enumerate(rewards.conditions)})
