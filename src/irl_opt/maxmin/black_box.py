@@ -39,7 +39,7 @@ def solve_described(
         _attach_mixture(result, ending.guarantee)
         sampled = any(expert.standard_errors is not None for expert in description.experts)
         if sampled or any(planner.estimated for planner in planners):
-            _mark_as_estimate(result, ending.guarantee)
+            _mark_as_estimate(ending, world)
         elif all(planner.bounded for planner in planners):
             _widen_bounds(ending, world)
         else:
@@ -81,22 +81,33 @@ def _attach_mixture(result: Result, guarantee: Guarantee) -> None:
     result.details["shares"] = result.agent.shares.tolist()
 
 
-def _mark_as_estimate(result: Result, guarantee: Guarantee) -> None:
-    assert result.weights is not None
-    variance = np.zeros(len(result.weights))
+def _mark_as_estimate(ending: Ending, world: BlackBox) -> None:
+    game, result, guarantee = ending.game, ending.result, ending.guarantee
+    assert guarantee is not None
+    features, worst = game.rewards.features, guarantee.worst
+    variance = np.zeros(len(features))
     for share, plan in guarantee.mixture:
         if plan.standard_errors is not None:
             variance += (share * plan.standard_errors) ** 2
     errors = np.sqrt(variance)
+    advice = (
+        " Policies were chosen for looking good, so evaluate the mixture afresh." * world.estimated
+    )
+    if world.estimated and (fresh := world.evaluate(result.agent)):
+        point, advice = fresh.feature_expectations, ""
+        errors = errors if fresh.standard_errors is None else fresh.standard_errors
+        worst = game.judge.worst_case(point - game.baseline)
+        result.value = worst.value
+        result.feature_expectations = dict(zip(features, point.tolist(), strict=True))
+
     result.lower_bound = result.upper_bound = None
-    result.standard_errors = dict(zip(result.weights, errors.tolist(), strict=True))
+    result.standard_errors = dict(zip(features, errors.tolist(), strict=True))
     # How the features' errors are correlated is unknown, so this is the most that it can be.
-    of_value = float(np.abs(guarantee.worst.weights) @ errors)
+    of_value = float(np.abs(worst.weights) @ errors)
     result.details |= {"estimate": True, "value_standard_error": of_value}
     result.notes.append(
-        f"The value is an estimate, and nothing is proven. The policies' sampling gives it a "
-        f"standard error of at most {of_value:.3g}; they were chosen for looking good, so "
-        "evaluate the mixture afresh for an unbiased figure."
+        "The value is an estimate, and nothing is proven. Sampling the policies gives it a "
+        f"standard error of at most {of_value:.3g}, which leaves out any error in the experts.{advice}"
     )
 
 

@@ -176,11 +176,9 @@ class Fpl:
 
     def _close_enough(self) -> bool:
         game, gap = self._game, self._upper - self._lower
-        if gap <= 0.9 * game.allowed_gap(self._lower):
+        if gap <= 0.9 * game.run.allowed_gap(self._lower, game.typical_reward):
             return True
         if game.settings.rounds or game.run.tolerance != DEFAULT_TOLERANCE:
             return False
-        size = max(
-            min(abs(self._lower), abs(self._upper)), 1e-3 * game.rewards.reward_unit(game.model)
-        )
+        size = max(min(abs(self._lower), abs(self._upper)), 0.01 * game.typical_reward)
         return len(self._played) >= USUAL_ROUNDS and gap <= USUAL_GAP * size

@@ -63,14 +63,18 @@ class Game:
         least, most = reward_range(self.model, self.rewards.lower, self.rewards.upper)
         return max(-float(least.min()), float(most.max()))
 
+    @cached_property
+    def typical_reward(self) -> float:
+        """As `largest_reward`, but no larger for a bound that is wide only to stand for infinity."""
+        return min(self.largest_reward, self.rewards.reward_unit(self.model))
+
     def allowed_gap(self, value: float) -> float:
         return self.run.allowed_gap(value, self.largest_reward)
 
     def target_gap(self, value: float) -> float:
-        """What methods aim for: well inside the tolerance, and no looser for a very wide bound."""
-        typical = min(self.largest_reward, self.rewards.reward_unit(self.model))
+        """What methods aim for: well inside the tolerance."""
         share = 0.01 if self.run.tolerance <= 1e-6 else 0.5
-        return share * self.run.allowed_gap(value, typical)
+        return share * self.run.allowed_gap(value, self.typical_reward)
 
     def slimmed(self, plan: Plan) -> Plan:
         """The plan without the arrays that would fill the memory if thousands were kept."""

@@ -15,6 +15,7 @@ import numpy as np
 
 from irl_opt.core.errors import InputError, listing, unknown
 from irl_opt.core.numbers import FloatArray
+from irl_opt.planning.mixture import Mixture
 from irl_opt.planning.planner import Plan, Planner
 
 # Weights in; (policy, feature expectations), perhaps with their standard errors, or a Plan out.
@@ -27,7 +28,8 @@ _ROUNDING = 1e-7  # the share of a return by which a declared accuracy may be mi
 class BlackBox:
     """`error` is the most return that a policy may lose against the best; None if unknown.
 
-    `feature_error` is the most by which each feature expectation may be wrong.
+    `feature_error` is the most by which each feature expectation may be wrong. A planner that
+    names its own `features` is matched by name, and the others are 0 in its MDP.
     """
 
     def __init__(
@@ -44,7 +46,12 @@ class BlackBox:
                 f"{name} is {type(planner).__name__}; give a function from weights to "
                 "(policy, feature expectations)"
             )
-        self._ask, self.features, self.name = ask, features, name
+        self._ask, self._evaluate, self.name = ask, getattr(planner, "evaluate", None), name
+        self._size, self._names = len(features), _own_names(planner) or list(features)
+        for stranger in set(self._names) - set(features):
+            raise InputError(f"{name} has an {unknown('feature', stranger, features)}")
+        position = {feature: index for index, feature in enumerate(features)}
+        self._own = np.array([position[feature] for feature in self._names])
         self.error, self.feature_error = error, feature_error
         self.calls = 0
         self.bounded = True  # whether the accuracy of every answer was declared
@@ -64,13 +71,25 @@ class BlackBox:
         return not self.exact and len(self._plans) >= MOST_INEXACT_POLICIES
 
     def plan(self, weights: FloatArray, good_enough: float | None = None) -> Plan:
-        key = (weights + 0.0).tobytes()
+        weights = self._spread(weights[self._own] + 0.0)
+        key = weights.tobytes()
         if key not in self._answers:
             if self._plans and (self.exhausted or self.should_rest()):
                 return self._best_known(weights)
             self.calls += 1
             self._answers[key] = self._consider(self._read(weights), weights)
         return self._answers[key]
+
+    def evaluate(self, mixture: Mixture) -> Plan | None:
+        """A fresh estimate, if the planner offers one. Those that a policy won with flatter it."""
+        if not callable(self._evaluate) or not isinstance(plan := self._evaluate(mixture), Plan):
+            return None
+        return self._checked(plan, np.zeros(self._size))
+
+    def _spread(self, own: FloatArray) -> FloatArray:
+        whole = np.zeros(self._size)
+        whole[self._own] = own
+        return whole
 
     def _best_known(self, weights: FloatArray) -> Plan:
         return self._plans[int(np.argmax(self._points @ weights))]
@@ -127,7 +146,7 @@ class BlackBox:
             )
 
     def _read(self, weights: FloatArray) -> Plan:
-        answer = self._ask(weights.copy())
+        answer = self._ask(weights[self._own])
         if isinstance(answer, tuple | list) and len(answer) in (2, 3):
             errors = answer[2] if len(answer) == 3 else None
             answer = Plan(answer[0], answer[1], standard_errors=errors)
@@ -141,10 +160,12 @@ class BlackBox:
             raise InputError(f"{self.name}, for the weights {_shown(weights)}: {error}") from None
 
     def _checked(self, plan: Plan, weights: FloatArray) -> Plan:
-        point = as_vector(plan.feature_expectations, self.features, "feature expectations")
+        point = self._spread(
+            as_vector(plan.feature_expectations, self._names, "feature expectations")
+        )
         errors = plan.standard_errors
         if errors is not None:
-            errors = np.abs(as_vector(errors, self.features, "standard errors"))
+            errors = self._spread(np.abs(as_vector(errors, self._names, "standard errors")))
         if plan.upper_bound is not None and not math.isfinite(plan.upper_bound):
             raise InputError(f"the upper bound is {plan.upper_bound}; give a number or None")
         if plan.ray and weights @ point <= 0:
@@ -173,6 +194,12 @@ def as_vector(given: Any, features: Sequence[str], what: str) -> FloatArray:
             f"the {what} have {vector[index]} for {features[index]}; give finite numbers"
         )
     return vector
+
+
+def _own_names(planner: UserPlanner) -> list[str]:
+    names = getattr(planner, "features", None)
+    named = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
+    return list(names or ()) if named else []
 
 
 def _shown(weights: FloatArray) -> str:

@@ -17,12 +17,12 @@ from pydantic import Field, model_validator
 
 from irl_opt.core.errors import InputError
 from irl_opt.core.numbers import FloatArray
+from irl_opt.instance.claims import Stated, two_sided
 from irl_opt.instance.fields import Name, NonNegative, Number, Section
 from irl_opt.instance.instance import DEFAULT_BOUNDS
 from irl_opt.instance.schema import BelowOne, WeightsSection
 from irl_opt.planning.black_box import BlackBox, as_vector
-from irl_opt.rewards.evidence import two_sided
-from irl_opt.rewards.reward_set import FEASIBILITY, Condition, Cut, RewardSet, Stated
+from irl_opt.rewards.reward_set import FEASIBILITY, Condition, Cut, RewardSet
 
 _STANDARD_ERRORS = 2  # by how many an expert's estimated return may be off
 

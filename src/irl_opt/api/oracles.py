@@ -1,0 +1,43 @@
+"""`separation_oracles`: the paper's three oracles for an instance."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from irl_opt.core.errors import InputError
+from irl_opt.core.numbers import FloatArray
+from irl_opt.instance.instance import Instance
+from irl_opt.maxmin.nearest import PolicyPolytope
+from irl_opt.maxmin.separation import MaxminOracle, PolicyOracle, RewardOracle
+from irl_opt.maxmin.solve import baseline_of
+from irl_opt.mdp.model import resolve
+from irl_opt.planning.tabular import TabularPlanner
+from irl_opt.rewards.evidence import read_evidence
+from irl_opt.rewards.search import WeightSearch
+
+
+class Oracles(NamedTuple):
+    rewards: RewardOracle  # Algorithm 1: are these weights consistent?
+    policies: PolicyOracle  # Lemma 2: has some policy these feature expectations?
+    maxmin: MaxminOracle  # Algorithm 2: has one these, and does it guarantee this much?
+
+
+def separation_oracles(instance: Instance) -> Oracles:
+    """Each takes a point, as a dict or in the order of `instance.features`.
+
+    It returns None if the point is inside, and otherwise a `Cut` that excludes it.
+    """
+    rewards = read_evidence(instance).rewards
+    search, planner = WeightSearch(rewards), TabularPlanner(resolve(instance.world))
+    polytope = PolicyPolytope(planner, len(instance.features), rewards.units)
+    policies = PolicyOracle(polytope, instance.features)
+
+    def worst_weights(gains: FloatArray) -> FloatArray:
+        if (worst := search.minimise(gains)) is None:
+            raise InputError(
+                f"{instance.source}: no reward is consistent; `solve` says what clashes"
+            )
+        return worst.weights
+
+    maxmin = MaxminOracle(policies, worst_weights, baseline_of(instance))
+    return Oracles(RewardOracle(rewards), policies, maxmin)
