@@ -64,9 +64,16 @@ def solve_maxmin(
     if method not in _METHODS:
         raise InputError(unknown("method", method, _METHODS))
     open_backend(backend)
-    given = {"features": features, "planner": planner, "experts": experts, "oracle": oracle}
-    given |= {"error": error, "feature_error": feature_error}
-    given |= {"bounds": bounds or {}, "constraints": constraints}
+    given = {
+        "features": features,
+        "planner": planner,
+        "error": error,
+        "feature_error": feature_error,
+        "experts": experts,
+        "bounds": bounds or {},
+        "constraints": constraints,
+        "oracle": oracle,
+    }
     description, problem = validate(Description, given), validate(Problem, settings)
     to_beat = as_vector(
         {} if baseline is None else baseline, description.features, "baseline values"

@@ -117,17 +117,16 @@ def find_contradictions(results: Sequence[Result], slack: float) -> list[str]:
     """Every pair of results that cannot both be right, to within `slack`."""
     found = []
     for one, other in itertools.permutations(results, 2):
-        lower, upper = one.lower_bound, other.upper_bound
+        lower, upper, verb = one.lower_bound, other.upper_bound, "proves"
+        if _claim_one_optimum(one, other):
+            lower, upper, verb = one.value, other.value, "claims"
         if lower is not None and upper is not None and lower > upper + slack:
             found.append(
-                f"{_name(one)} proves at least {lower:.10g}, but {_name(other)} at most {upper:.10g}."
+                f"{_name(one)} {verb} an optimum of at least {lower:.10g}, "
+                f"but {_name(other)} one of at most {upper:.10g}."
             )
         elif one.status in _NO_OPTIMUM and _denies(other, one.status):
             found.append(f"{_name(one)} says {one.status}, but {_name(other)} says {other.status}.")
-        elif _both_claim_the_optimum(one, other) and one.value > other.value + slack:  # type: ignore[operator]
-            found.append(
-                f"{_name(one)} finds the optimum {one.value:.10g}, but {_name(other)} {other.value:.10g}."
-            )
     return found
 
 
@@ -137,7 +136,7 @@ def _denies(result: Result, claim: Status) -> bool:
     return result.value is not None or result.status is Status.UNBOUNDED
 
 
-def _both_claim_the_optimum(*results: Result) -> bool:
+def _claim_one_optimum(*results: Result) -> bool:
     """Without bounds only one method's answers can be compared: another may fit another model."""
     return len({result.method for result in results}) == 1 and all(
         result.status is Status.OPTIMAL and result.value is not None and result.upper_bound is None

@@ -1,4 +1,4 @@
-"""Maxmin with planners alone: play the game, then keep only the bounds that their accuracy proves."""
+"""Maxmin with planners alone: play the game, and keep the bounds that their accuracy proves."""
 
 from __future__ import annotations
 
@@ -107,7 +107,7 @@ def _mark_as_estimate(ending: Ending, world: BlackBox) -> None:
     result.details |= {"estimate": True, "value_standard_error": of_value}
     result.notes.append(
         "The value is an estimate, and nothing is proven. Sampling the policies gives it a "
-        f"standard error of at most {of_value:.3g}, which leaves out any error in the experts.{advice}"
+        f"standard error of at most {of_value:.3g}, leaving out any error in the experts.{advice}"
     )
 
 

@@ -182,7 +182,7 @@ class Ellipsoid:
             math.inf if response.ray else weights @ (response.feature_expectations - game.baseline)
         )
         answer = replace(good[-1], weights=weights, response=None if response.ray else response)
-        return answer, upper - lower - 0.5 * game.allowed_gap(lower)
+        return answer, float(upper) - lower - 0.5 * game.allowed_gap(lower)
 
     def _mixing(self, mixture: Iterable[tuple[float, Plan]]) -> Candidate:
         real = [(share, plan) for share, plan in mixture if plan.policy is not _LOSS]

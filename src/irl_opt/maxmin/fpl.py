@@ -140,7 +140,7 @@ class Fpl:
         self._measure_upper()
         self._measure_lower()
         proven = None if self._response is None else self._response.upper_bound
-        offset = self._holding @ self._game.baseline
+        offset = float(self._holding @ self._game.baseline)
         self._game.run.record(self._lower, None if proven is None else proven - offset)
 
     def _measure_lower(self) -> None:

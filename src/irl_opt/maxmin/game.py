@@ -65,7 +65,7 @@ class Game:
 
     @cached_property
     def typical_reward(self) -> float:
-        """As `largest_reward`, but no larger for a bound that is wide only to stand for infinity."""
+        """As `largest_reward`, but ignoring a bound that is wide only to stand for infinity."""
         return min(self.largest_reward, self.rewards.reward_unit(self.model))
 
     def allowed_gap(self, value: float) -> float:
@@ -112,7 +112,7 @@ class Candidate:
         # A tiny share still counts if its policy is very much longer than the others.
         sizes = np.array([np.abs(plan.feature_expectations).max() for plan in plans])
         counts = (shares > 1e-11) | (shares * sizes > 1e-11 * (np.abs(shares) @ sizes))
-        used = [(shares[j], plans[j]) for j in np.flatnonzero(counts)]
+        used = [(shares[j], plans[j]) for j in np.flatnonzero(counts).tolist()]
         total = sum(share for share, plan in used if not plan.ray)
         mixture = [(float(share / total), plan) for share, plan in used]
         expectations = np.sum(

@@ -50,8 +50,8 @@ class PolicyOracle:
         return self._separate(point, self.tolerance or THICKNESS * size)
 
     def _separate(self, point: FloatArray, within: float) -> Cut | None:
-        for self.witness in self.polytope.approach(point, within):
-            plan, direction = self.witness.response, self.witness.direction
+        for nearest in self.polytope.approach(point, within):
+            self.witness, plan, direction = nearest, nearest.response, nearest.direction
             if plan is None or self._give_up():
                 break
             if not plan.ray and (cut := self._cut_along(direction, point, within)):
@@ -65,7 +65,7 @@ class PolicyOracle:
 
 
 class MaxminOracle:
-    """Algorithm 2, for the pairs (mu, z) with mu in P_F and z <= w.(mu - baseline) for all w in P_R.
+    """Algorithm 2, for the (mu, z) with mu in P_F and z <= w.(mu - baseline) for all w in P_R.
 
     A cut's coefficients are those of mu, and then that of z.
     """

@@ -189,7 +189,7 @@ def as_vector(given: Any, features: Sequence[str], what: str) -> FloatArray:
         raise InputError(
             f"the {what} have {found}; give {len(features)} numbers, for {listing(features)}"
         )
-    for index in np.flatnonzero(~np.isfinite(vector)):
+    for index in np.flatnonzero(~np.isfinite(vector)).tolist():
         raise InputError(
             f"the {what} have {vector[index]} for {features[index]}; give finite numbers"
         )

@@ -20,7 +20,8 @@ from irl_opt.core.numbers import FloatArray
 from irl_opt.instance.claims import Stated, two_sided
 from irl_opt.instance.fields import Name, NonNegative, Number, Section
 from irl_opt.instance.instance import DEFAULT_BOUNDS
-from irl_opt.instance.schema import BelowOne, WeightsSection
+from irl_opt.instance.schema import WeightsSection
+from irl_opt.instance.values import BelowOne
 from irl_opt.planning.black_box import BlackBox, as_vector
 from irl_opt.rewards.reward_set import FEASIBILITY, Condition, Cut, RewardSet
 
@@ -104,7 +105,7 @@ class UserOracle:
         except (TypeError, ValueError, LookupError):
             raise InputError(
                 f"the oracle returned {answer!r}; return None for consistent weights, and "
-                "otherwise (coefficients, bound) such that consistent w have coefficients.w >= bound"
+                "otherwise (coefficients, bound), where consistent w have coefficients.w >= bound"
             ) from None
         cut = Cut(as_vector(given, self.rewards.features, "oracle's coefficients"), bound)
         noise = FEASIBILITY * self.rewards.size_of(cut.coefficients)
