@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from irl_opt.cli import solving, starting, studying
+from irl_opt.cli import checking, explaining, solving, starting, studying
 from irl_opt.cli.jobs import exit_status
 from irl_opt.cli.streams import complain, show, tell_notes
 from irl_opt.core.errors import IrlOptError
@@ -19,7 +19,16 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit status: 0 solved or verified, 1 no such answer, 2 bad input or usage.",
 )
-for command in solving.solve, starting.example, starting.schema, studying.study:
+for command in (
+    solving.solve,
+    checking.verify,
+    checking.compare,
+    explaining.explain,
+    checking.export,
+    studying.study,
+    starting.example,
+    starting.schema,
+):
     app.command()(command)
 
 

@@ -34,7 +34,7 @@ class Job:
         failures = []
         for flag, path in self.outputs.items():
             try:
-                _write(flag, instance, result, path)
+                _write(flag, instance, result, path, self.options["tolerance"])
             except IrlOptError as error:
                 failures.append(error)
         return failures
@@ -56,13 +56,13 @@ def _status_of(outcome: Result | BaseException) -> int:
     return 0 if outcome.status.solved and as_expected else 1
 
 
-def _write(flag: str, instance: Instance, result: Result, path: Path) -> None:
+def _write(flag: str, instance: Instance, result: Result, path: Path, tolerance: float) -> None:
     if flag == "--out":
         result.save(path)
     elif flag == "--plot":
         irl_opt.plot(instance, result, path)
     elif flag == "--report":
-        irl_opt.report(instance, result, path)
+        irl_opt.report(instance, result, path, tolerance=max(tolerance, 1e-7))
     elif result.policy is None:
         raise IrlOptError(f"{flag}: this result has no policy, so {path} was not written")
     else:

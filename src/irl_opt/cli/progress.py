@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 QUIET_SECONDS = 2.0
 
 
-def describe(entry: Round) -> str:
+def describe(entry: Round | str) -> str:
+    if isinstance(entry, str):
+        return entry
     parts = [f"round {entry.number:,}"]
     lower, upper = entry.lower_bound, entry.upper_bound
     if lower is not None:
@@ -33,15 +35,13 @@ def describe(entry: Round) -> str:
 
 
 @contextmanager
-def watching() -> Iterator[Callable[[Round], None]]:
+def watching() -> Iterator[Callable[[Round | str], None]]:
     """Yield a `progress` function: one live line on a terminal, and a sparse log elsewhere."""
-    latest: list[Round] = []
+    latest: list[Round | str] = ["solving"]
     finished, started = threading.Event(), time.monotonic()
 
     def line() -> str:
-        return (
-            f"{time.monotonic() - started:4.0f} s   {describe(latest[0]) if latest else 'solving'}"
-        )
+        return f"{time.monotonic() - started:4.0f} s   {describe(latest[0])}"
 
     def watch() -> None:
         if finished.wait(QUIET_SECONDS):
@@ -53,7 +53,7 @@ def watching() -> Iterator[Callable[[Round], None]]:
         while not finished.wait(max(QUIET_SECONDS, (time.monotonic() - started) / 5)):
             tell(line())
 
-    def progress(entry: Round) -> None:
+    def progress(entry: Round | str) -> None:
         latest[:] = [entry]
 
     watcher = threading.Thread(target=watch, daemon=True)

@@ -1,6 +1,5 @@
 """`irl-opt example` and `irl-opt schema`: what a user starts from."""
 
-import json
 import re
 from itertools import takewhile
 from pathlib import Path
@@ -10,8 +9,9 @@ import typer
 
 from irl_opt.cli.options import option
 from irl_opt.cli.paths import named_files
-from irl_opt.cli.streams import show, tell, width
+from irl_opt.cli.streams import show, show_blocks, show_json, tell
 from irl_opt.core.errors import InputError, unknown
+from irl_opt.present.blocks import Facts
 
 
 def example(
@@ -23,10 +23,8 @@ def example(
     """Write an example instance to start from."""
     examples = _examples()
     if name is None:
-        from irl_opt.present.blocks import Facts, as_text
-
         purposes = [(stem, _purpose(path)) for stem, path in examples.items()]
-        show(as_text([Facts(purposes)], width()))
+        show_blocks([Facts(purposes)])
         tell("To write one here: irl-opt example NAME")
         return
     source = examples.get(name.removesuffix(".toml").removesuffix(".json"))
@@ -41,7 +39,7 @@ def schema() -> None:
     """Print the JSON Schema of instance files."""
     from irl_opt.instance.published import json_schema
 
-    show(json.dumps(json_schema(), indent=2))
+    show_json(json_schema())
 
 
 def _examples() -> dict[str, Path]:

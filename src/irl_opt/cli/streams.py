@@ -1,5 +1,6 @@
 """Results go to standard output, and all else to standard error. A closed pipe is no error."""
 
+import json
 import os
 import shutil
 import sys
@@ -8,6 +9,7 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from irl_opt.core.errors import InputError
+from irl_opt.present.blocks import Block, as_text
 from irl_opt.present.wording import plain
 
 _PLAIN_ARROWS = str.maketrans("↑↗→↘↓↙←↖", "^9>3v1<7")  # diagonals as on a numeric keypad
@@ -18,6 +20,14 @@ def show(text: str) -> None:
         _write(sys.stdout, text)
     except OSError as error:
         raise InputError(f"cannot write to standard output: {error.strerror}") from None
+
+
+def show_blocks(blocks: Iterable[Block]) -> None:
+    show(as_text(blocks, width()))
+
+
+def show_json(content: object) -> None:
+    show(json.dumps(content, indent=2, allow_nan=False))
 
 
 def tell(text: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from irl_opt.present.wording import plain
@@ -39,6 +39,12 @@ class Table:
             if all(cell[:1] in "0123456789+-<>" for cell in column)
         )
         return cls(columns, rows, next(numeric, len(columns)), title)
+
+    def cut(self, most: int) -> Table:
+        if len(self.rows) <= most:
+            return self
+        footnote = f"(and {len(self.rows) - most:,} more) {self.footnote}".strip()
+        return replace(self, rows=self.rows[:most], footnote=footnote)
 
 
 @dataclass(frozen=True)

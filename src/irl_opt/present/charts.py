@@ -14,7 +14,7 @@ from irl_opt.core.result import Result, Round
 from irl_opt.mdp.mdp import END
 from irl_opt.mdp.policy import Policy
 from irl_opt.present import reading
-from irl_opt.present.style import INK, MUTED, SERIES, label
+from irl_opt.present.style import INK, MUTED, SERIES, label, legend_below
 from irl_opt.present.traffic import Traffic
 from irl_opt.present.wording import number, percentage
 
@@ -56,7 +56,7 @@ def draw_features(axes: Axes, result: Result, *, as_shares: bool) -> None:
     meaning = "share of all discounted features" if as_shares else "discounted total"
     axes.set_xlabel(meaning + _part_of(len(shown), len(experts), " experts"))
     if shown:
-        _legend(axes, entries)
+        legend_below(axes, entries)
 
 
 def draw_weights(
@@ -72,7 +72,7 @@ def draw_weights(
         entries.append(axes.barh(rows, high - low, height, low, **style))
     if result.weights:
         weights = [result.weights[feature] for feature in features]
-        errors = [(result.standard_errors or {}).get(feature) for feature in features]
+        errors = [(reading.weight_errors(result) or {}).get(feature) for feature in features]
         reach = [np.nan if error is None else 1.96 * error for error in errors]
         estimated = any(error is not None for error in errors)
         meaning = "estimate, 95% interval" if estimated else reading.weights_title(result).lower()
@@ -85,8 +85,8 @@ def draw_weights(
     axes.use_sticky_edges = False
     axes.axvline(0, c=MUTED, lw=0.8, zorder=1)
     axes.set(title="Weights" + _part_of(len(features), total), xlabel="reward per unit of feature")
-    if spans or result.standard_errors:
-        _legend(axes, entries)
+    if spans or reading.weight_errors(result):
+        legend_below(axes, entries)
 
 
 def draw_rewards(axes: Axes, reward: Mapping[str, float]) -> None:
@@ -132,7 +132,7 @@ def draw_curves(axes: Axes, policy: Policy) -> None:
     title = "Policy" if len(policy.table) == 1 else "Policy at step 0"
     axes.set(title=title, xlabel="state", ylabel="probability of action", ylim=(-0.03, 1.03))
     axes.grid()
-    _legend(axes, lines)
+    legend_below(axes, lines)
 
 
 def draw_epsilons(axes: Axes, stated: Mapping[str, float], needed: Mapping[str, float]) -> None:
@@ -143,7 +143,7 @@ def draw_epsilons(axes: Axes, stated: Mapping[str, float], needed: Mapping[str, 
     marks = axes.plot(given, rows, "D", c=INK, label="stated", clip_on=False)
     _figures_beside(axes, [number(needed[expert], 4) for expert in experts])
     axes.set(title="The epsilon that would reconcile the evidence", xlabel="epsilon")
-    _legend(axes, [bars, *marks])
+    legend_below(axes, [bars, *marks])
 
 
 def series_of(history: Sequence[Round]) -> dict[str, Any]:
@@ -158,7 +158,7 @@ def draw_bounds(axes: Axes, series: Mapping[str, Any]) -> None:
         if np.isfinite(series[f"{side}_bound"]).any():
             lines += _over_rounds(axes, series, series[f"{side}_bound"], at, f"{side} bound")
     axes.set(title="Bounds on the optimum", ylabel="value")
-    _legend(axes, lines)
+    legend_below(axes, lines)
 
 
 def draw_decay(axes: Axes, series: Mapping[str, Any], amounts: Any, meaning: str) -> None:
@@ -198,9 +198,3 @@ def _figures_beside(axes: Axes, figures: Sequence[str]) -> None:
 
 def _part_of(shown: int, total: int, noun: str = "") -> str:
     return f" ({shown} of {total:,}{noun})" if shown < total else ""
-
-
-def _legend(axes: Axes, entries: Sequence[Any]) -> None:
-    texts = [entry.get_label() for entry in entries]
-    place: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 3.6}
-    axes.legend(entries, texts, ncols=3, columnspacing=1.0, handletextpad=0.4, **place)

@@ -17,7 +17,17 @@ from matplotlib.ticker import MaxNLocator
 from irl_opt.core.numbers import FloatArray, IntArray
 from irl_opt.mdp.mdp import END, MDP, Layout
 from irl_opt.mdp.policy import Policy
-from irl_opt.present.style import FAINT, INK, MUTED, ROUTE, SERIES, TERRAINS, WALL, label
+from irl_opt.present.style import (
+    FAINT,
+    INK,
+    MUTED,
+    ROUTE,
+    SERIES,
+    TERRAINS,
+    WALL,
+    label,
+    legend_below,
+)
 from irl_opt.present.traffic import Traffic, traffic_of
 from irl_opt.present.wording import number
 
@@ -73,15 +83,7 @@ def draw_map(
         entries.append(_draw_actions(axes, policy))
     entries += _draw_ends(axes, mdp)
     if legend:
-        axes.legend(
-            entries,
-            [entry.get_label() for entry in entries],
-            loc="upper center",
-            bbox_to_anchor=(0.5, 0),
-            borderaxespad=3.6,
-            ncols=3,
-            columnspacing=1.2,
-        )
+        legend_below(axes, entries)
     return entries
 
 

@@ -7,14 +7,17 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from irl_opt.checker.verdict import Verdict
 from irl_opt.core.result import Result
 from irl_opt.instance.instance import Instance
-from irl_opt.present.blocks import Block, Facts, Table
+from irl_opt.present.blocks import Block, Facts, Paragraph, Table
 from irl_opt.present.reading import file_name
+from irl_opt.present.records import verdict_blocks
 from irl_opt.present.summary import summary_blocks
 from irl_opt.present.wording import number, plain
 
 _MOST_ROWS = 12
+_UNCHECKED = "This result carries no certificate, so the checker has nothing to prove it from."
 
 
 def result_as_html(result: Result) -> str:
@@ -26,28 +29,26 @@ def as_html(blocks: Sequence[Block]) -> str:
     return str(_templates().get_template("blocks.html").module.fragment(blocks))
 
 
-def report_page(
-    instance: Instance, result: Result, verdict: Sequence[Block], sound: bool | None
-) -> str:
-    """`sound` is the verifier's answer, or None if there was nothing for it to check."""
+def report_page(instance: Instance | None, result: Result, verdict: Verdict | None) -> str:
+    """The verdict is None if there was nothing to check."""
     headline, *summary = summary_blocks(instance, result, width=110)
-    return (
-        _templates()
-        .get_template("report.html")
-        .render(
-            title=file_name(instance) or "irl-opt report",
-            headline=headline,
-            summary=summary,
-            notes=result.notes,
-            verdict=verdict,
-            sound=sound,
-            pictures=_pictures(instance, result),
-            instance=_describe(instance),
-        )
+    check: list[Block] = [Paragraph(_UNCHECKED)]
+    if verdict is not None:
+        check = [*verdict_blocks(verdict), *map(Paragraph, verdict.notes)]
+    page = _templates().get_template("report.html")
+    return page.render(
+        title=file_name(instance) or "irl-opt report",
+        headline=headline,
+        summary=summary,
+        notes=result.notes,
+        verdict=check,
+        sound=None if verdict is None else bool(verdict),
+        pictures=_pictures(instance, result),
+        instance=_describe(instance) if instance else [],
     )
 
 
-def _pictures(instance: Instance, result: Result) -> list[tuple[str, str]]:
+def _pictures(instance: Instance | None, result: Result) -> list[tuple[str, str]]:
     from irl_opt.present.panels import panels_for
     from irl_opt.present.plot import CHART_WIDTH, MAP_WIDTH
     from irl_opt.present.style import new_figure, render
@@ -86,16 +87,7 @@ def _describe(instance: Instance) -> list[Table]:
         (("MDP", "States", "State-action pairs", "Discount", "Horizon"), mdps, 1),
         (("Expert", "MDP", "Given as", "Epsilon"), experts, 3),
     )
-    return [
-        Table(
-            columns,
-            rows[:_MOST_ROWS],
-            words,
-            footnote=f"(and {len(rows) - _MOST_ROWS:,} more)" * (len(rows) > _MOST_ROWS),
-        )
-        for columns, rows, words in tables
-        if rows
-    ]
+    return [Table(*table).cut(_MOST_ROWS) for table in tables if table[1]]
 
 
 @cache

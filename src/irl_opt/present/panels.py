@@ -18,6 +18,9 @@ from irl_opt.mdp.policy import Policy
 from irl_opt.present import charts, maps, reading
 from irl_opt.present.style import TERRAINS, label
 from irl_opt.present.traffic import traffic_of
+from irl_opt.rewards.evidence import read_evidence
+from irl_opt.rewards.ranges import weight_ranges
+from irl_opt.rewards.search import WeightSearch
 
 _FEW_ROUNDS = 8  # beyond these, the bounds merge to the eye and the gap needs its own panel
 
@@ -117,6 +120,9 @@ def _weights(instance: Instance | None, result: Result) -> Iterator[Panel]:
             for name, (low, high) in stated.items()
             if low is not None and high is not None
         }
+        if result.status.solved:  # whoever stopped a run does not want to wait for more
+            search = WeightSearch(read_evidence(instance).rewards)
+            spans["consistent"] = weight_ranges(search, features) or {}
     if features and (result.weights or spans):
         draw = partial(
             charts.draw_weights, result=result, features=features, total=total, spans=spans

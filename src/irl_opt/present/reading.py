@@ -49,6 +49,17 @@ def experts_totals(result: Result) -> Mapping[str, Mapping[str, float]]:
     return result.details.get("expert_feature_expectations") or {}
 
 
+def weight_errors(result: Result) -> Mapping[str, float | None] | None:
+    return None if result.details.get("estimate") else result.standard_errors
+
+
+def total_errors(result: Result) -> Mapping[str, float | None] | None:
+    """The standard errors of feature expectations that were estimated by simulation."""
+    if result.details.get("estimate") and result.standard_errors:
+        return result.standard_errors
+    return result.details.get("feature_standard_errors")
+
+
 def needed_epsilons(result: Result) -> list[tuple[str, str, float]]:
     """For evidence that clashes: an expert, its setting, and the least that would reconcile it."""
     needed = result.details.get("smallest_epsilon") or {}

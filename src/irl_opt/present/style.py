@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,13 +14,14 @@ from irl_opt.core.files import write_whole
 from irl_opt.present.wording import name
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 SERIES = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442"
 # Terrains are light, so that a route stands out by its darkness alone.
-TERRAINS = "#F3F0E7", "#8FC1E8", "#F2B04E", "#5FB89A", "#F7EC8A", "#B394C9", "#D9764F"
-INK, MUTED, FAINT, WALL, ROUTE = "#1A1A1A", "#666666", "#C8C8C8", "#7A7A7A", "#101060"
+TERRAINS = "#F3F0E7", "#93ACF6", "#F1B14D", "#5DBD99", "#D9764F", "#B49AC3", "#F7D68C"
+INK, MUTED, FAINT, WALL, ROUTE = "#1A1A1A", "#666666", "#C8C8C8", "#767676", "#101060"
 FORMATS = "png", "svg", "pdf"
 
 _SETTINGS: dict[Any, Any] = {
@@ -60,6 +61,13 @@ def new_figure(width: float, height: float) -> Iterator[Figure]:
 def label(text: object, room: int = 24) -> str:
     """A user's name for a picture, where dollar signs would otherwise open a formula."""
     return name(text, room).replace("$", r"\$")
+
+
+def legend_below(axes: Axes, entries: Sequence[Any]) -> None:
+    """Under the axis's label, where it hides nothing."""
+    texts = [entry.get_label() for entry in entries]
+    place: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 3.8}
+    axes.legend(entries, texts, ncols=3, columnspacing=1.1, handletextpad=0.5, **place)
 
 
 def picture_format(path: str | Path) -> str:

@@ -35,7 +35,14 @@ _OVER_BASELINE = "Guarantee", "the least gain on the baseline, whatever the rewa
 _SCREEN_LINES = 24
 _FEWEST_FEATURES = 6  # these are shown even if a map has filled the screen
 _MOST_DETAILS = 4
-_SHOWN_ELSEWHERE = {"regret", "gap", "planner_calls", "true_return", "best_true_return"}
+_SHOWN_ELSEWHERE = {
+    "regret",
+    "gap",
+    "value_standard_error",
+    "planner_calls",
+    "true_return",
+    "best_true_return",
+}
 
 
 def summary(instance: Instance | None, result: Result, *, width: int = 80) -> str:
@@ -87,11 +94,14 @@ def value_words(instance: Instance | None, result: Result) -> tuple[str, str]:
 def _facts(instance: Instance | None, result: Result) -> Iterator[tuple[str, str]]:
     details = result.details
     label, meaning = value_words(instance, result)
+    if details.get("value_standard_error") is not None:
+        meaning = f"an estimate, with standard error {number(details['value_standard_error'], 2)}"
     if result.value is not None:
         yield label, number(result.value, 9) + (f"  ({meaning})" if meaning else "")
     if result.exact_value is not None:
         squared = "  (the squared distance)" if result.problem == "apprenticeship" else ""
         yield "Exactly", fraction(result.exact_value) + squared
+        yield from _rationals(result.certificate or {})
     if result.log_likelihood not in (None, result.value):
         yield "Log likelihood", number(result.log_likelihood, 9)
     if result.distance is not None and label != "Distance":
@@ -109,7 +119,7 @@ def _facts(instance: Instance | None, result: Result) -> Iterator[tuple[str, str
         cures = (f"{key} {number(least)} for {name(expert)}" for expert, key, least in needed)
         yield "Would fit", f"with {listing(cures, 4)}"
     if result.episodes:
-        yield "Episodes", _episodes(result.episodes)
+        yield "Episodes", episodes_in_words(result.episodes)
     figures = [
         f"{key.replace('_', ' ')} {figure if isinstance(figure, str) else number(figure)}"
         for key, figure in details.items()
@@ -117,6 +127,19 @@ def _facts(instance: Instance | None, result: Result) -> Iterator[tuple[str, str
     ]
     if figures:
         yield "Also", ", ".join(figures[:_MOST_DETAILS])
+
+
+def _rationals(certificate: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """An exact result's weights and mixtures, where they have fractions and fit on a line."""
+    weights, mixtures = certificate.get("exact_weights"), certificate.get("exact_policy")
+    if isinstance(weights, dict) and isinstance(mixtures or {}, dict):
+        tables = [("Exact weights", "", weights)]
+        if mixtures and len(mixtures) <= 2:
+            tables += [("Exact policy", f"{name(state)}: ", own) for state, own in mixtures.items()]
+        for label, opening, table in tables:
+            text = opening + ", ".join(f"{name(key)} {amount}" for key, amount in table.items())
+            if len(text) <= 64 and any("/" in amount for amount in table.values()):
+                yield label, text
 
 
 def _bounds(result: Result) -> str:
@@ -128,7 +151,7 @@ def _bounds(result: Result) -> str:
     return "" if upper is None else f"at most {number(upper, 9)}; no lower bound is proven"
 
 
-def _episodes(episodes: dict[str, Any]) -> str:
+def episodes_in_words(episodes: dict[str, Any]) -> str:
     endings, steps = list(episodes["endings"].items()), episodes.get("mean_steps")
     if [ending for ending, _ in endings] == ["never"]:
         return "never end"
@@ -147,8 +170,9 @@ def _features(result: Result, width: int, most: int) -> Table:
     features, total = reading.leading_features(result, most)
     sources = [
         (reading.weights_title(result), result.weights),
-        ("Std. error", result.standard_errors),
+        ("Std. error", reading.weight_errors(result)),
         ("Policy's total", result.feature_expectations),
+        ("Std. error", reading.total_errors(result)),
         *((name(expert, 16), totals) for expert, totals in reading.experts_totals(result).items()),
     ]
     columns = [["Feature", *(name(feature, 24) for feature in features)]]
