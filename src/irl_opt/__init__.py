@@ -28,6 +28,17 @@ _HOMES = {
     "report": "api.reporting",
     "solve_many": "api.batch",
     "deploy": "inverse.deploy",
+    "solve_maxmin": "api.black_box",
+    "Mixture": "planning.mixture",
+    "Cut": "rewards.reward_set",
+    "separation_oracles": "api.oracles",
+    "compare": "api.comparing",
+    "verify": "checker",
+    "Verdict": "checker.verdict",
+    "to_pyomo": "api.models",
+    "to_cvxpy": "api.models",
+    "export": "api.models",
+    "policy_from_model": "api.models",
     "solve": "api.solving",
 }
 __all__ = sorted(_HOMES)

@@ -77,3 +77,13 @@ def test_units_change_no_policy(seed, factor, method):
     assert scaled.value / factor == pytest.approx(plain.value, rel=1e-7, abs=1e-7)
     tables = (reference.policy_table(problem.world, result.policy) for result in (plain, scaled))
     np.testing.assert_allclose(*tables, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", [12, 21, 72, 213, 354, 373, 582, 636])
+@pytest.mark.parametrize("method", ["direct", "cuts"])
+def test_policies_that_all_but_loop_do_not_spoil_the_answer(seed, method):
+    # With slip and discount 1, lingering on ground that pays can last 1e17 steps and still end.
+    problem = grid_problem(seed, side=9, k=3 + seed % 3, mixed=True, discount=1, epsilon=0.3)
+    problem.upper[:-1] = 1
+    result = irl_opt.solve(problem.instance(), method=method)
+    check(problem, result, reference.maxmin_value(problem))

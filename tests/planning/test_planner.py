@@ -79,3 +79,13 @@ def test_a_terminal_state_pays_when_reached_on_the_last_step_and_no_other_does()
 
     assert [plan(line(horizon), r=1).value for horizon in (1, 2, 3)] == [1, 31, 31]
     assert len(plan(line(3), r=1).policy) == 3
+
+
+def test_a_policy_that_all_but_loops_leaves_no_trace_in_later_plans():
+    world = grid_world(np.random.default_rng(0), 9, 3, discount=1)
+    planner = TabularPlanner(resolve(world.mdp()))
+    assert planner.plan(np.array([1.0, -1, 0])).ray
+    assert planner.plan(np.array([1.0, 1, 0])).ray
+    costs = np.array([-1.0, -2, 0])
+    best = world.start @ reference.best_values(world, costs)
+    assert planner.plan(costs).upper_bound == pytest.approx(best)

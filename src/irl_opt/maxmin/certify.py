@@ -13,15 +13,21 @@ import numpy as np
 
 from irl_opt.core.numbers import FloatArray, sum_by
 from irl_opt.core.result import Status
+from irl_opt.core.sparse import Sparse
 from irl_opt.maxmin.game import Candidate, Game
 from irl_opt.mdp.model import Model
 from irl_opt.planning.linear import occupancy_of
 from irl_opt.planning.planner import Plan
 from irl_opt.planning.tabular import TabularPlanner
-from irl_opt.rewards.search import WorstCase
+from irl_opt.programs.program import Rows
+from irl_opt.rewards.search import WeightSearch, WorstCase
 
 # Occupancies below these are noise: from an LP solver, and from evaluating a policy.
 _SOLVER_NOISE, _ROUNDING = 1e-9, 1e-13
+# With discount 1, weights under which a loop is free can make it pay to wait almost for ever.
+# So they are chosen, where the evidence allows, to make each step of it cost this many units.
+LOOP_COST = 5e-9
+_MOST_NUDGES = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,16 +61,28 @@ def first_answer(game: Game) -> Candidate:
 
 
 def find_ceiling(game: Game, candidate: Candidate) -> Ceiling:
+    """Plan for the candidate's weights, first moving them by a rounding error if they need it."""
     rewards, response = game.rewards, candidate.response
-    weights = np.clip(candidate.weights, rewards.lower, rewards.upper)
-    consistent = rewards.separate(weights) is None
-    if not consistent and (nearby := game.judge.nearest(weights)) is not None:
-        weights, consistent = nearby, True
-    if response is None or not np.array_equal(weights, candidate.weights):
-        response = game.planner.plan(weights)
-    if not consistent or response.upper_bound is None:
-        return Ceiling(weights, response, None)
-    return Ceiling(weights, response, response.upper_bound - float(weights @ game.baseline))
+    weights = proposed = np.clip(candidate.weights, rewards.lower, rewards.upper)
+    search, accepted = None, False
+    for _ in range(_MOST_NUDGES):
+        cut = rewards.separate(weights)
+        if response is None or not np.array_equal(weights, candidate.weights):
+            response = game.planner.plan(weights)
+        loop = cut.plan if cut and cut.plan and cut.plan.ray else response if response.ray else None
+        if loop is None and (cut is None or accepted):
+            bound, offset = response.upper_bound, float(weights @ game.baseline)
+            return Ceiling(weights, response, None if bound is None else bound - offset)
+        search = search or WeightSearch(rewards)
+        if loop is not None:
+            cost = np.array([LOOP_COST * rewards.reward_unit(game.model)])
+            terms = {"w": Sparse.from_dense(-loop.feature_expectations)}
+            search.session.add_rows(Rows("loops", terms, ">=", cost))
+        if (nearby := search.nearest(proposed)) is None:
+            break
+        weights, accepted = nearby, True
+    assert response is not None
+    return Ceiling(weights, response, None)
 
 
 def find_guarantee(game: Game, candidate: Candidate, greedy: Plan) -> Guarantee:

@@ -19,6 +19,7 @@ import numpy as np
 from irl_opt.core.numbers import FloatArray
 from irl_opt.core.result import Status
 from irl_opt.core.sparse import Sparse
+from irl_opt.maxmin.certify import LOOP_COST
 from irl_opt.maxmin.game import Candidate, Game
 from irl_opt.planning.planner import Plan
 from irl_opt.programs.program import Rows
@@ -49,15 +50,16 @@ class Cuts:
         self._plans: list[Plan] = []
         self._gains = np.empty((0, len(game.baseline)))  # mu_j - baseline, or a loop's features
         self._loops = np.empty(0, dtype=bool)
+        self._loop_cost = LOOP_COST * game.rewards.reward_unit(game.model)
 
     def solve(self, tilt: FloatArray | None = None) -> Candidate | None:
         game, opening = self._game, self._game.opening_weights
         assert opening is not None
         search = _Search(0 * opening if tilt is None else tilt, opening, opening)
         if self._plans:
-            self._master.session.set_rhs("plans", self._gains @ search.shift)
+            self._master.session.set_rhs("plans", self._bounds(search.shift))
         status = self._close_gap(search, recording=tilt is None)
-        self._release_loops()
+        self._release_rows()
         if status is Status.UNBOUNDED:
             return None
         if search.shares is None:  # stopped with nothing but loops
@@ -114,11 +116,18 @@ class Cuts:
         bounded = not self._loops.all()
         self._master.session.set_costs(t=float(bounded))
         solution = self._master.solve()
+        if not solution.solved and self._loop_cost and self._loops.any():
+            self._loop_cost = 0.0
+            self._master.session.set_rhs("plans", self._bounds(search.shift))
+            solution = self._master.solve()
         if solution.solved:
             search.proposed = solution.values["w"]
             if bounded:
                 search.lower, search.shares = solution.objective, solution.duals["plans"]
         return solution.solved
+
+    def _bounds(self, shift: FloatArray) -> FloatArray:
+        return self._gains @ shift + self._loop_cost * self._loops
 
     def _best_known(self, weights: FloatArray) -> float:
         return float((self._gains @ weights)[~self._loops].max(initial=-math.inf))
@@ -136,12 +145,16 @@ class Cuts:
         self._plans.append(self._game.slimmed(plan))
         self._gains, self._loops = np.vstack([self._gains, gains]), np.append(self._loops, plan.ray)
         terms = {"t": Sparse.identity(1) * (not plan.ray), "w": Sparse.from_dense(-gains)}
-        self._master.session.add_rows(Rows("plans", terms, ">=", np.array([gains @ shift])))
+        self._master.session.add_rows(Rows("plans", terms, ">=", self._bounds(shift)[-1:]))
 
-    def _release_loops(self) -> None:
-        """That a loop of the world must not gain bears on the upper bound, and is no part of P_R."""
-        if self._loops.any():
-            rewards = self._game.rewards
+    def _release_rows(self) -> None:
+        """Leave the master as a plain search over P_R, which rows that lack t would restrict.
+
+        A loop's row has no t, and in the row of a policy that all but loops, t hardly counts.
+        """
+        model, rewards = self._game.model, self._game.rewards
+        if self._loops.any() or (self._plans and model is not None and model.may_loop):
             least = np.array([rewards.least_in_box(-gains) for gains in self._gains])
-            idle = 2 * np.minimum(least, 0) - self._game.largest_reward
-            self._master.session.set_rhs("plans", np.where(self._loops, idle, 0))
+            self._master.session.set_rhs(
+                "plans", 2 * np.minimum(least, 0) - self._game.largest_reward
+            )

@@ -17,6 +17,7 @@ from irl_opt.core.sparse import Sparse
 from irl_opt.maxmin.certify import first_answer
 from irl_opt.maxmin.game import Candidate, Game
 from irl_opt.maxmin.ties import last_preference
+from irl_opt.planning.loops import LONGEST_EPISODE
 from irl_opt.programs.program import Outcome, Program, Rows, Variables
 from irl_opt.programs.session import Session
 from irl_opt.rewards.search import WeightSearch
@@ -45,6 +46,9 @@ class Lazy:
             Rows("totals", totals, "==", np.zeros(size)),
         ]
         self._session = Session(Program(variables, rows, maximise=True), game.run)
+        # With discount 1, loops may gain for all the weights found so far, so z needs a cap.
+        self._cap = 10 * rewards.reward_unit(model) if model.may_loop else math.inf
+        self._session.set_bounds("z", -math.inf, self._cap)
         self._found: list[FloatArray] = []
         assert game.opening_weights is not None
         self._add(game.opening_weights)
@@ -59,24 +63,29 @@ class Lazy:
             if solution.outcome is Outcome.STOPPED:
                 break
             if not solution.solved:
-                if self._answer_loop(shift):
-                    continue
                 return None
             expectations = self._model.features.weigh_rows(solution.values["x"])
             gains = expectations - game.baseline
             worst = self._adversary.worst_case(gains)
             shares = np.maximum(solution.duals["worst"], 0)
-            weights = shares @ np.array(self._found) / shares.sum()
+            capped = solution.values["z"][0] >= self._cap * (1 - 1e-9)
+            weights = worst.weights if capped else shares @ np.array(self._found) / shares.sum()
             earned = worst.value + shift @ expectations
             if best is None or earned >= lower - 0.1 * game.target_gap(lower):
                 best = Candidate(expectations, weights, occupancy=solution.values["x"])
             best, lower = replace(best, weights=weights), max(lower, earned)
             if tilt is None:
-                game.run.record(lower, solution.objective)
+                game.run.record(lower, None if capped else solution.objective)
             # Measured against the rows themselves, not z, so that a loose solver cannot cycle.
-            if min(w @ gains for w in self._found) - worst.value <= game.target_gap(worst.value):
+            if min(w @ gains for w in self._found) - worst.value > game.target_gap(worst.value):
+                self._add(worst.weights)
+            elif not capped:
                 break
-            self._add(worst.weights)
+            elif self._cap > LONGEST_EPISODE * game.largest_reward:
+                return None
+            else:
+                self._cap *= 10
+                self._session.set_bounds("z", -math.inf, self._cap)
         return best or first_answer(game)
 
     def _add(self, weights: FloatArray) -> None:
@@ -85,25 +94,3 @@ class Lazy:
         self._session.add_rows(
             Rows("worst", terms, "<=", np.array([-weights @ self._game.baseline]))
         )
-
-    def _answer_loop(self, shift: FloatArray) -> bool:
-        """Some loop gains for all the weights found. Add weights for which it does not, if any."""
-        session, game = self._session, self._game
-        session.set_rhs("flow", np.zeros(self._model.state_count))
-        session.set_rhs("worst", np.zeros(len(self._found)))
-        session.set_bounds("x", 0.0, 1.0)
-        loop = session.solve()
-        session.set_rhs("flow", self._model.start)
-        session.set_rhs("worst", -np.array(self._found) @ game.baseline)
-        session.set_bounds("x", 0.0, np.inf)
-        if not loop.solved:
-            return loop.outcome is Outcome.STOPPED
-        worst = self._adversary.worst_case(loop.values["mu"])
-        noise = game.target_gap(0.0)
-        if (
-            worst.value + shift @ loop.values["mu"] > noise
-            or worst.value > loop.values["z"][0] - noise
-        ):
-            return False
-        self._add(worst.weights)
-        return True

@@ -1,14 +1,16 @@
-"""What discount 1 asks of a planner: a first policy that ends, and the loops of one that does not."""
+"""What discount 1 asks of a planner: a first policy that ends, and the loops of other policies."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from irl_opt.core.errors import SolverError
 from irl_opt.core.numbers import BoolArray, FloatArray, IntArray, as_floats
-from irl_opt.core.sparse import Sparse
 from irl_opt.mdp import graph
 from irl_opt.mdp.model import Model
 from irl_opt.planning.linear import Chain
+
+LONGEST_EPISODE = 1e9  # steps on average; a policy that lasts longer is treated as a loop
 
 
 def ending_choice(model: Model) -> IntArray:
@@ -40,14 +42,43 @@ def best_loop(model: Model, choice: IntArray, stuck: BoolArray, rewards: FloatAr
     leaky[component[sources[component[sources] != component[targets]]]] = True
     looping = stuck & ~leaky[component]
 
-    # Cut each loop open at one state. The visits on a trip from there and back are its shares.
-    members = np.flatnonzero(looping)
-    roots = np.zeros(model.state_count)
-    roots[members[np.unique(component[members], return_index=True)[1]]] = 1
-    kept = looping[sources] & (roots[targets] == 0)
-    opened = Sparse.from_triplets(sources[kept], targets[kept], moves.values[kept], moves.shape)
-    visits = np.maximum(Chain(opened, 1.0).visits(roots), 0) * looping
+    visits = _settle(model, choice, looping.astype(float)) * looping
     lengths = np.bincount(component, visits, count)
     totals = np.bincount(component, visits * rewards[choice], count)
     best = np.argmax(np.divide(totals, lengths, out=np.full(count, -np.inf), where=lengths > 0))
     return visits * (component == best) / lengths[best]
+
+
+def lasts_too_long(model: Model, chain: Chain) -> bool:
+    """Whether a policy that does end takes so long that floating point cannot evaluate it."""
+    try:
+        lengths = chain.values(np.ones(model.state_count), residual=0.1)
+    except SolverError:
+        return True
+    return not (lengths.min() > 0 and lengths.max() < LONGEST_EPISODE)
+
+
+def near_loop(model: Model, choice: IntArray) -> FloatArray:
+    """The share of time in each state, where a policy that lasts too long spends it."""
+    return _settle(model, choice, np.ones(model.state_count))
+
+
+def closing_choice(model: Model, choice: IntArray) -> IntArray:
+    """Change the choice, wherever a state could put off the end for ever, so that it does."""
+    moves = model.transitions
+    staying = np.diff(moves.offsets) > 0
+    while True:
+        can_stay = np.logical_or.reduceat(staying, model.first_pair[:-1])
+        leaking = staying & (moves @ (~can_stay).astype(float) > 0)
+        if not leaking.any():
+            return np.where(staying[choice] | ~can_stay, choice, model.best_pairs(staying))
+        staying &= ~leaking
+
+
+def _settle(model: Model, choice: IntArray, presence: FloatArray) -> FloatArray:
+    """Where the chain is in the long run, by inverse iteration."""
+    chain = Chain(model.transitions, 1 - 0.01 / LONGEST_EPISODE, choice)
+    for _ in range(3):
+        presence = np.maximum(chain.visits(presence), 0)
+        presence /= presence.sum()
+    return np.where(presence > 1e-30, presence, 0)

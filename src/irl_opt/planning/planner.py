@@ -15,8 +15,8 @@ class Plan:
     policy: Any  # the planner's own form; for a known model, the pair chosen in each state
     feature_expectations: FloatArray
     upper_bound: float | None = None  # no policy earns more; None if nothing is proven
-    # With discount 1: the weights make a loop gain, so no policy is best. The feature
-    # expectations and visits are then those of one step of the loop, on average.
+    # With discount 1: the weights make looping pay, so no policy is best, or none that ends soon
+    # enough to be evaluated. Feature expectations and visits are then an average step's.
     ray: bool = False
     values: FloatArray | None = None  # per state of a known model
     visits: FloatArray | None = None  # discounted, per state of a known model

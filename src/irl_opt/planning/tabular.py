@@ -12,12 +12,12 @@ from functools import cached_property
 
 import numpy as np
 
-from irl_opt.core.numbers import FloatArray, IntArray
+from irl_opt.core.numbers import BoolArray, FloatArray, IntArray
 from irl_opt.core.run import Run
 from irl_opt.mdp.model import Model
+from irl_opt.planning import loops
 from irl_opt.planning.improvement import CompiledModel, Improvement, improve
 from irl_opt.planning.linear import COMPILED_ENTRIES, Chain, largest_magnitude
-from irl_opt.planning.loops import best_loop, ending_choice, stuck_states
 from irl_opt.planning.planner import Plan
 
 _ROUNDING = 1e-13  # gains below this share of the largest value are rounding errors
@@ -33,7 +33,9 @@ class Optimum:
     lower_bound: float = -math.inf  # on what `choice` earns
     upper_bound: float | None = None
     finished: bool = True  # rather than cut short
-    loop: FloatArray | None = None  # if one gains for ever: its share of time in each state
+    # The share of time in each state of a loop that gains for ever or, if not `finished`, of a
+    # policy that gains by lasting too long to be evaluated.
+    loop: FloatArray | None = None
 
 
 class TabularPlanner:
@@ -133,11 +135,9 @@ class TabularPlanner:
 
             choice = self._choice.copy()
             switches, residual = self._improve(rewards, threshold, values, choice)
-            if switches and model.may_loop and (stuck := stuck_states(model, choice)).any():
-                shares = best_loop(model, choice, stuck, rewards)
-                if shares @ rewards[choice] > threshold:
-                    return Optimum(choice, values, loop=shares)
-                choice[stuck] = self._choice[stuck]
+            if switches and model.may_loop:
+                if loop := self._find_loop(rewards, threshold, values, choice):
+                    return loop
                 switches = int(np.count_nonzero(choice != self._choice))
 
             finished = False
@@ -151,6 +151,35 @@ class TabularPlanner:
                 upper = self._upper_bound(values, residual, finished)
                 return Optimum(self._choice, values, lower, upper, finished)
             slack = max(min(slack, 0.03 * residual) if switches else 0.0, 0.3 * threshold)
+
+    def _find_loop(
+        self, rewards: FloatArray, threshold: float, values: FloatArray, choice: IntArray
+    ) -> Optimum | None:
+        """A loop of the improved choice. Those that gain nothing are undone in place instead."""
+        model = self.model
+        assert self._choice is not None
+
+        def gaining_loop(choice: IntArray, stuck: BoolArray) -> Optimum | None:
+            shares = loops.best_loop(model, choice, stuck, rewards)
+            gains = shares @ rewards[choice] > threshold
+            return Optimum(choice, values, loop=shares) if gains else None
+
+        if (stuck := loops.stuck_states(model, choice)).any():
+            if loop := gaining_loop(choice, stuck):
+                return loop
+            choice[stuck] = self._choice[stuck]
+        # If every step costs something, the values bound the length of an episode.
+        least_cost = -rewards[choice[~model.mdp.terminal[model.mdp_state]]].max()
+        if 2 * largest_magnitude(values) < least_cost * loops.LONGEST_EPISODE:
+            return None
+        if not loops.lasts_too_long(model, self._chain_of(choice)):
+            return None
+        closed = loops.closing_choice(model, choice)
+        if (stuck := loops.stuck_states(model, closed)).any() and (
+            loop := gaining_loop(closed, stuck)
+        ):
+            return loop
+        return Optimum(choice, values, finished=False, loop=loops.near_loop(model, choice))
 
     def _iterate_values(self, rewards: FloatArray, largest_reward: float) -> Optimum | None:
         assert self._choice is not None
@@ -187,7 +216,7 @@ class TabularPlanner:
 
     def _first_choice(self, rewards: FloatArray) -> IntArray:
         if self.model.may_loop:
-            return ending_choice(self.model)
+            return loops.ending_choice(self.model)
         if self._compiled:
             return self._compiled_model.myopic_choice(rewards)
         return self.model.best_pairs(rewards)

@@ -1,0 +1,227 @@
+"""The main job against general solvers on the direct LP, and at its largest sizes."""
+
+import itertools
+import json
+import pickle
+import sys
+
+import numpy as np
+from generate import graph_problem, grid_problem
+from harness import HERE, Table, agree, geometric_mean
+
+import irl_opt
+from irl_opt.core.sparse import Sparse
+from irl_opt.maxmin.direct import direct_program
+from irl_opt.mdp.model import resolve
+from irl_opt.rewards.evidence import read_evidence
+
+EXPERTS = {6: 1, 16: 3, 50: 5}
+TARGETS = {
+    ("deterministic", 2_500): 10,
+    ("deterministic", 10_000): 100,
+    ("mixed", 2_500): 2,
+    ("mixed", 10_000): 20,
+}
+RIVALS = "clarabel", "ipm", "simplex"
+PATIENCE = 60  # seconds for a rival, or less once another has finished
+
+
+def run(bench):
+    irl_opt.solve(grid_problem(0, side=40).instance())  # loads the compiled kernels
+    irl_opt.solve(graph_problem(0, size=2_000).instance())
+    yield against_the_direct_lp(bench)
+    yield methods(bench)
+    yield large(bench)
+
+
+def fresh_solve(instance, **options):
+    for mdp in instance.mdps.values():
+        mdp.resolved.clear()
+    return irl_opt.solve(instance, **options)
+
+
+def randomises(result):
+    return bool(np.any((result.agent.table > 0) & (result.agent.table < 1)))
+
+
+def draw(seed, family, side, k, mixed):
+    """The first instance, from this seed on, whose optimum is of the kind asked for."""
+    for attempt in itertools.count():
+        # Without the constraint, an expert's evidence is what makes the best policy randomise.
+        epsilon = 0.02 if mixed else 0.02 * 2 ** min(attempt, 12)
+        common = {"k": k, "experts": EXPERTS[k], "mixed": mixed, "epsilon": epsilon}
+        if family == "grid":
+            problem = grid_problem([seed, attempt], side, demo_side=12, **common)
+        else:
+            shape = {"demo_size": 144, "actions": 4, "successors": 4}
+            problem = graph_problem([seed, attempt], side * side, **shape, **common)
+        instance = problem.instance()
+        if randomises(irl_opt.solve(instance)) == mixed:
+            return instance, epsilon
+
+
+def save_direct_lp(instance, path):
+    """Minimise cost.x with matrix @ x >= rhs and lower <= x <= upper."""
+    zeros = np.zeros(len(instance.features))
+    program = direct_program(resolve(instance.world), read_evidence(instance).rewards, zeros)
+
+    def gather(part, default):
+        given = ((getattr(block, part), block.size) for block in program.variables)
+        return np.concatenate([np.full(size, default) if x is None else x for x, size in given])
+
+    def block(rows, variables):
+        empty = Sparse.from_dense(np.zeros((len(rows.rhs), 0)))
+        matrix = rows.terms.get(variables.name, empty).to_scipy()
+        matrix.resize((len(rows.rhs), variables.size))
+        return matrix
+
+    blocks = [[block(rows, variables) for variables in program.variables] for rows in program.rows]
+    rhs = np.concatenate([rows.rhs for rows in program.rows])
+    lp = gather("cost", 0.0), blocks, rhs, gather("lower", -np.inf), gather("upper", np.inf)
+    path.write_bytes(pickle.dumps(lp))
+
+
+def fastest_rival(bench, instance, value, patience):
+    """(seconds, name). If none finishes, the time that all of them exceeded."""
+    save_direct_lp(instance, path := bench.folder / "direct.pickle")
+    best, winner = patience, None
+    for name in RIVALS:
+        command = sys.executable, HERE / "rivals/direct_lp.py", name, path
+        finished = bench.process(command, limit=best + 1)  # a second to start and to read
+        if not finished.timed_out and (answer := finished.json())["value"] is not None:
+            agree(f"{name} on the direct LP", value, answer["value"], 1e-4)
+            if answer["seconds"] < best:
+                best, winner = answer["seconds"], name
+    return best, winner
+
+
+def against_the_direct_lp(bench):
+    table = Table(
+        "Against general solvers on the direct LP",
+        "`auto` from a loaded instance, with tie-break, bounds and notes, against the fastest of "
+        "HiGHS simplex, HiGHS IPM and Clarabel, each called directly at its default tolerances on "
+        "the LP already built. Grids slip 10% at discount 0.99; graphs have 4 actions and 4 "
+        "successors at discount 0.95; each of the 1, 3 or 5 experts has 144 states. A mixed "
+        "instance has one more constraint; for a deterministic one, epsilon is doubled until the "
+        f"optimum is so. A rival is stopped after {PATIENCE} s, and the ratio is then a lower bound.",
+        ["Optimum", "World", "States", "k", "epsilon", "auto (s)", "Rival", "Rival (s)", "Ratio"],
+    )
+    for kind, size in [("deterministic", 100), ("mixed", 100)] if bench.quick else TARGETS:
+        ratios, capped = {"grid": [], "graph": []}, False
+        for family, k in itertools.product(ratios, [6] if bench.quick else EXPERTS):
+            instance, epsilon = draw(bench.seed, family, round(size**0.5), k, kind == "mixed")
+            ours, result = bench.time(lambda instance=instance: fresh_solve(instance))
+            assert result.status == "optimal"
+            theirs, rival = fastest_rival(bench, instance, result.value, PATIENCE)
+            ratios[family].append(theirs / ours)
+            capped |= rival is None
+            figures = epsilon, ours, rival or "none finished", float(theirs), theirs / ours
+            table.add(kind, family, size, k, *figures)
+        grid, graph = (geometric_mean(ratios[family]) for family in ("grid", "graph"))
+        table.remarks.append(
+            f"{kind.capitalize()}, {size:,} states: geometric mean {'at least ' * capped}"
+            f"**{(grid * graph) ** 0.5:.0f}x** (grids {grid:.1f}x, graphs {graph:.0f}x); "
+            f"the target is {TARGETS.get((kind, size))}x."
+        )
+    return table
+
+
+def methods(bench):
+    table = Table(
+        "`auto` against our own methods",
+        "Seconds from Python, on mixed optima. `lazy` and `direct` are stopped after 10 s.",
+        ["World", "States", "k", "direct", "lazy", "cuts", "auto", "auto / best"],
+    )
+    shapes = [(3, 3), (6, 4), (10, 6), (10, 30), (20, 6), (20, 100), (50, 6)]
+    for (side, k), family in itertools.product(
+        shapes[: 2 if bench.quick else None], ("grid", "graph")
+    ):
+        make, size = (grid_problem, side) if family == "grid" else (graph_problem, side * side)
+        instance = make(bench.seed, size, k, mixed=True).instance()
+        optimum, times = irl_opt.solve(instance).value, {}
+        for method in "direct", "lazy", "cuts", "auto":
+            times[method], result = bench.time(
+                lambda instance=instance, method=method: fresh_solve(
+                    instance, method=method, time_limit=10
+                )
+            )
+            if result.status == "optimal":
+                agree(method, optimum, result.value, 1e-7)
+        table.add(family, side * side, k, *times.values(), times["auto"] / min(times.values()))
+    return table
+
+
+def large(bench):
+    table = Table(
+        "Large instances, from the command line",
+        "`irl-opt solve FILE --out RESULT`, then `irl-opt verify`, start-up and reading included.",
+        ["Instance", "Value", "Solve (s)", "Solve (MB)", "Verify (s)", "Verify (MB)"],
+    )
+    shapes = [(100, 6, 1, True), (316, 6, 1, True), (1000, 6, 1, False), (1000, 6, 1, True)]
+    shapes += [(100, 200, 10, False), (100, 200, 10, True)]
+    cases = {
+        f"{side**2:,} cells, k = {k}, {experts} expert{'s' * (experts > 1)}"
+        + ", with the constraint" * mixed: terrain_instance(bench.seed, side, k, experts, mixed)
+        for side, k, experts, mixed in ([(20, 6, 1, True)] if bench.quick else shapes)
+    }
+    if bench.data and not bench.quick:
+        cases["dustwallowkeys"] = game_map_instance(bench.data, 1, 0)
+        cases["dustwallowkeys, slip 0.1, discount 0.9999"] = game_map_instance(
+            bench.data, 0.9999, 0.1
+        )
+    path, answer = bench.folder / "large.json", bench.folder / "result.json"
+    for name, content in cases.items():
+        path.write_text(json.dumps(content))
+        solved = bench.command("solve", path, "--out", answer)
+        verified = bench.command("verify", path, answer)
+        assert solved.status == verified.status == 0, (name, solved.output, verified.output)
+        with answer.open() as lines:  # one key a line: the whole would swell this process
+            value = next(line for line in lines if line.startswith('  "value"')).split(":")[1]
+        costs = solved.seconds, solved.megabytes, verified.seconds, verified.megabytes
+        table.add(name, f"{float(value.strip(', ' + chr(10))):.6f}", *costs)
+    return table
+
+
+def terrain_instance(seed, side, k, experts, mixed):
+    """As `grid_problem`, but written as terrain maps."""
+    rng = np.random.default_rng(seed)
+    symbols = np.array([chr(0x4E00 + j) for j in range(k - 1)])
+    terrains = {symbol: f"t{j}" for j, symbol in enumerate(symbols.tolist())}
+    truth = dict(zip(terrains.values(), (-rng.uniform(0.05, 1, k - 1)).tolist(), strict=True))
+
+    def world(side, first, start):
+        grid = ["".join(row) for row in rng.choice(symbols[first:], (side, side)).tolist()]
+        terrain = {"grid": grid, "terrains": terrains, "slip": 0.1}
+        return {"map": terrain, "discount": 0.99, "start": start, "goal": [side - 1, side - 1]}
+
+    floor = {"terms": dict.fromkeys(truth, 1), "min": sum(truth.values())}
+    demos = {f"demo{i}": world(12, 1, "uniform") for i in range(experts)}
+    return {
+        "problem": {"mdp": "world"},
+        "weights": {
+            "bounds": {name: [-10, 0] for name in truth} | {"goal": [10, 10]},
+            "constraints": [floor] * mixed,
+        },
+        "mdps": {"world": world(side, 0, [0, 0]), **demos},
+        "experts": [
+            {"mdp": name, "optimal_for": truth | {"goal": 10}, "epsilon": 0.02} for name in demos
+        ],
+    }
+
+
+def game_map_instance(data, discount, slip):
+    def walk(name, start, goal, slip):
+        terrain = {"file": str(data / "movingai" / name), "moves": 8, "features": "length"}
+        return {"map": terrain | {"slip": slip}, "start": start, "goal": goal, "discount": discount}
+
+    return {
+        "problem": {"mdp": "world"},
+        "weights": {"bounds": {"ground": [-10, 0], "swamp": [-10, 0]}},
+        "mdps": {
+            "world": walk("dustwallowkeys.map", [32, 150], [339, 132], slip),
+            "arena": walk("arena.map", [1, 7], [47, 46], 0),
+        },
+        "experts": [
+            {"mdp": "arena", "optimal_for": {"ground": -1}, "epsilon": 0.01, "min_return": -63}
+        ],
+    }
