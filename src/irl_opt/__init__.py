@@ -39,6 +39,14 @@ _HOMES = {
     "to_cvxpy": "api.models",
     "export": "api.models",
     "policy_from_model": "api.models",
+    "explain": "api.explaining",
+    "worst_case": "api.explaining",
+    "consistent_ranges": "api.explaining",
+    "SimulatorPlanner": "planning.policy_search",
+    "Simulator": "planning.simulator",
+    "Steps": "planning.environments",
+    "solve_inverse": "api.imitating",
+    "run_study": "studies",
     "solve": "api.solving",
 }
 __all__ = sorted(_HOMES)

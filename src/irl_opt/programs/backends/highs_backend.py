@@ -49,9 +49,9 @@ class Connection:
         status = self._run(run)
         # Exact steepest-edge weights would be recomputed, for all rows, after each new one.
         self._set({"simplex_dual_edge_weight_strategy": _DEVEX, "simplex_strategy": _EITHER_SIMPLEX})
-        # At the tightest tolerances HiGHS sometimes gives up, or finds a flat set empty.
+        # At the tightest tolerances HiGHS may give up, find a flat set empty, or see a false ray.
         for tolerance, solver in ((1e-9, "simplex"), (1e-8, "ipm"), (1e-7, "simplex")):
-            doubtful = status == _STATUS.kInfeasible and tolerance == 1e-9
+            doubtful = status in (_STATUS.kInfeasible, _STATUS.kUnbounded) and tolerance == 1e-9
             if status in _OUTCOMES and not doubtful:
                 break
             self._highs.clearSolver()
