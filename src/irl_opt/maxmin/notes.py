@@ -28,12 +28,9 @@ def about_knowledge(
     rewards, names = game.rewards, np.array(instance.features, dtype=object)
     free = rewards.lower < rewards.upper
     if evidence.behaviours and game.model is not None:
-        seen = np.max([np.abs(b.feature_expectations) for b in evidence.behaviours], axis=0)
-        unseen = (
-            free & (game.model.largest_features > 0) & (seen <= 1e-12 * rewards.largest_features)
-        )
-        if unseen.any():
-            yield f"No expert has seen {listing(names[unseen])}, so the worst is assumed there."
+        present = set(names[game.model.largest_features > 0])
+        if unseen := [name for name in evidence.unseen() if name in present]:
+            yield f"No expert has seen {listing(unseen)}, so the worst is assumed there."
     if defaults := [name for name in names if name not in instance.weights.bounds]:
         yield (
             f"The bounds on {listing(defaults)} are the default, [-1, 1]. "
