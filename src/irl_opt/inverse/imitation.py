@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from irl_opt.core.errors import InputError
 from irl_opt.core.numbers import FloatArray
 from irl_opt.core.result import Result
 from irl_opt.instance.instance import Expert, Instance
+from irl_opt.inverse.targets import describe_experts
 from irl_opt.mdp.mdp import END
 from irl_opt.mdp.model import resolve
 from irl_opt.mdp.policy import Policy
@@ -77,6 +80,4 @@ def add_policy(result: Result, instance: Instance, policy: Policy) -> None:
         shown: list[FloatArray] = [behaviour_of(e, instance).feature_expectations for e in compared]
         mean = np.average(shown, axis=0, weights=[sample_size(expert) for expert in compared])
         result.distance = float(np.linalg.norm(earned - mean))
-        result.details["expert_feature_expectations"] = {
-            expert.name: instance.named(own) for expert, own in zip(compared, shown, strict=True)
-        }
+        describe_experts(result, replace(instance, experts=tuple(compared)), shown)

@@ -61,7 +61,7 @@ class LikelihoodPoint(Point):
     @cached_property
     def _slope(self) -> Slope:
         seen, (expected, scores, curvature) = self.seen, self._derivatives
-        if len(seen.choice) > len(seen.counts):  # what is hidden flattens the likelihood
+        if seen.mixed:  # what is hidden flattens the likelihood
             curvature = curvature - gram(scores, self._taken) + self.outer_product()
         information = gram(scores, self._visits * np.exp(self._log_policy))
         noise = score_noise(expected)

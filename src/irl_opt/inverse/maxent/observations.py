@@ -40,6 +40,11 @@ class Observations:
     row_observation: IntArray
 
     @property
+    def mixed(self) -> bool:
+        """Whether some observation may have been any of several choices."""
+        return len(self.choice) > len(self.counts)
+
+    @property
     def recorded(self) -> bool:
         """Whether every action is known."""
         return bool(np.all(self.trajectories.pairs[self.example] != UNRECORDED))

@@ -6,7 +6,7 @@ import numpy as np
 
 from irl_opt.core.errors import InputError, listing
 from irl_opt.core.numbers import FloatArray, Numbers
-from irl_opt.core.result import Result
+from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.instance.instance import Expert
 from irl_opt.inverse.deploy import adopt_best_policy
@@ -40,6 +40,11 @@ def report(terms: Terms, fit: Fit, region: Region, run: Run, planning: bool) -> 
         result.log_likelihood = sum(part.value for part in likelihoods)
     if fit.escape is not None:
         result.notes.append(_no_optimum(terms, region, fit.escape))
+    elif fit.status in (Status.STALLED, Status.ITERATION_LIMIT):
+        result.notes.append(
+            "The fit stopped before it converged. Some weights may be on their way to infinity: "
+            "set `ridge` under [problem] or bound them, or else raise `rounds`."
+        )
     _add_policy(result, terms, fit.weights, run)
     if not planning:
         _add_distance(result, terms, fit.weights)
@@ -122,6 +127,11 @@ def _add_distance(result: Result, terms: Terms, weights: FloatArray) -> None:
         except InputError:  # independent choices, or unknown actions whose features differ
             continue
         shown[expert.name], mismatches[expert.name] = map(instance.named, (observed, mismatch))
+        if np.linalg.norm(gap - mismatch) > 0.1 * np.linalg.norm(observed):
+            result.notes.append(
+                f"The distance is large because the episodes of {expert.name} are cut off or start "
+                "elsewhere than the MDP does. The fit allows for that, as does feature_mismatch."
+            )
         gaps.append(gap)
         sizes.append(sample_size(expert))
     if gaps:

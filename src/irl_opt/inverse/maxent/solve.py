@@ -23,6 +23,7 @@ from irl_opt.inverse.maxent.report import DIVERGENCE_CURE, report
 from irl_opt.inverse.maxent.start import find_start
 from irl_opt.inverse.maxent.statistics import add_statistics
 from irl_opt.inverse.maxent.terms import Terms
+from irl_opt.inverse.targets import require_features
 from irl_opt.rewards.evidence import mdp_largest_features
 
 NEWTON_FEATURES = 500
@@ -30,8 +31,7 @@ NEWTON_ENTRIES = 300_000_000  # choices times steps times features: the scores t
 
 
 def solve_maxent(instance: Instance, run: Run) -> Result:
-    if not instance.features:
-        raise InputError(f"{instance.source}: maxent fits weights on features; give the MDP some")
+    require_features(instance)
     planning = not instance.experts
     if planning:
         instance = _as_planning(instance)
@@ -122,7 +122,7 @@ def _match_with_policy(terms: Terms, region: Region, run: Run, fit: Fit) -> Fit:
 
     point = objective(weights)
     assert point is not None
-    fit = Newton(objective, region, run, weights, point).fit(terms.instance.problem.rounds)
+    fit = Newton(objective, region, run, weights, point).fit(terms.instance.problem.rounds or 100)
     return replace(fit, point=terms(fit.weights) or fit.point)
 
 

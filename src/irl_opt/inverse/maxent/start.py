@@ -9,12 +9,14 @@ from itertools import chain
 
 import numpy as np
 
+from irl_opt.core.errors import InputError
 from irl_opt.core.numbers import FloatArray, Numbers
 from irl_opt.core.run import Run
 from irl_opt.instance.instance import Expert, Instance
 from irl_opt.inverse.fitting.newton import Newton
 from irl_opt.inverse.fitting.objective import Objective, Penalty, Point, total
 from irl_opt.inverse.fitting.region import Region
+from irl_opt.inverse.maxent.likelihood import Likelihood
 from irl_opt.inverse.maxent.observations import some_episodes
 from irl_opt.inverse.maxent.terms import Terms
 from irl_opt.mdp.goals import unused_name
@@ -31,7 +33,7 @@ def find_start(
     mdps = {expert.mdp: None for expert in terms.instance.experts}
     looping = [mdp for mdp in mdps if mdp.discount == 1 and mdp.horizon is None]
     for guess in chain(
-        _rehearse(terms.instance, region, centre, run), _costly_guesses(looping), [centre]
+        _rehearse(terms, region, centre, run), _costly_guesses(looping), [centre]
     ):
         weights = region.nearest(guess)
         if weights is not None and (point := terms(weights)) is not None:
@@ -41,18 +43,28 @@ def find_start(
     return _lift_toll(terms, looping, region, centre, run)
 
 
-def _rehearse(instance: Instance, region: Region, centre: FloatArray, run: Run) -> list[FloatArray]:
-    """With very many goals, the weights fitted to the few that have most rows are a cheap start."""
+def _rehearse(terms: Terms, region: Region, centre: FloatArray, run: Run) -> list[FloatArray]:
+    """A rough fit to an easier problem, where there is one.
+
+    With very many goals it takes the few that have most rows. Where part of each choice is
+    hidden, the likelihood has plateaus, so it matches the features instead.
+    """
+    instance = terms.instance
     experts = tuple(_busiest_goals(expert) for expert in instance.experts)
-    if experts == instance.experts or np.array_equal(region.lower, region.upper):
+    hidden = any(isinstance(t, Likelihood) and t.observations.mixed for t in terms.by_expert)
+    if (experts == instance.experts and not hidden) or np.array_equal(region.lower, region.upper):
         return []
-    # A little ridge keeps finite any weight that only the other goals' episodes determine.
+    # A little ridge keeps finite any weight that only the full problem determines.
     ridge = max(instance.problem.ridge, Fraction(1e-2 * float(region.spread.min()) ** 2))
-    problem = instance.problem.model_copy(update={"ridge": ridge})
-    terms = Terms(replace(instance, experts=experts, problem=problem))
+    changes = {"ridge": ridge} | ({"estimator": "features"} if hidden else {})
+    problem = instance.problem.model_copy(update=changes)
+    easier = Terms(replace(instance, experts=experts, problem=problem))
     aside = Run(tolerance=0.1, time_limit=run.time_limit and run.seconds_left)
-    start = find_start(terms, region, centre, aside)
-    return [] if start is None else [Newton(terms, region, aside, *start).fit(20).weights]
+    try:
+        start = find_start(easier, region, centre, aside)
+    except InputError:  # the rows have no features to match
+        return []
+    return [] if start is None else [Newton(easier, region, aside, *start).fit(20).weights]
 
 
 def _busiest_goals(expert: Expert) -> Expert:
