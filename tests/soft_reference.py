@@ -3,10 +3,12 @@
 The benchmarks draw their demonstrations from here too.
 """
 
+import json
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
+from generate import World
 from scipy.special import logsumexp
 
 import irl_opt
@@ -16,7 +18,7 @@ import irl_opt
 class Soft:
     """`policy` is steps x states x actions. Without a horizon there is one step."""
 
-    world: object
+    world: World
     horizon: int | None
     values: np.ndarray
     policy: np.ndarray
@@ -108,3 +110,37 @@ def named(vector):
 
 def vector(by_feature):
     return np.array(list(by_feature.values()))
+
+
+def bus_world(data, groups, discount=0.9999):
+    """Rust's model, with features f0 (replacements) and f1 (mileage), and the choices made."""
+    rows = np.genfromtxt(data / "rust_bus" / "buses.csv", delimiter=",", names=True)
+    rows = rows[np.isin(rows["group"], groups) & (rows["month"] >= 1)]
+    moves, features, bins = np.zeros((90, 2, 90)), np.zeros((90, 2, 2)), np.arange(90)
+    for jump, count in enumerate(np.bincount(rows["increment"].astype(int))):
+        moves[bins, 0, np.minimum(bins + jump, 89)] += count / len(rows)
+        moves[bins, 1, jump] += count / len(rows)
+    features[:, 1, 0], features[:, 0, 1] = -1, -0.001 * bins
+    world = World(
+        sp.csr_array(moves.reshape(180, 90)), features.reshape(180, 2), np.eye(90)[0], discount
+    )
+    columns = {"episode": "bus_id", "state": "mileage_bin", "action": "replace"}
+    return world, {ours: rows[theirs].astype(int) for ours, theirs in columns.items()}
+
+
+def borlange_file(data, folder):
+    """Write the instance for the Borlänge routes, and return its path."""
+    turns, goals, routes = (
+        str(data / "borlange" / f"{name}.csv") for name in ("turns", "destinations", "routes")
+    )
+    edges = {"file": turns, "columns": {"from": "from_link", "to": "to_link"}}
+    edges["keep"] = ["travel_time", "left_turn", "link_constant", "u_turn"]
+    town = {"discount": 1, "network": {"edges": edges}}
+    town["goals"] = {"file": goals, "columns": {"goal": "destination", "state": "link"}}
+    columns = {"episode": "route", "state": "link", "goal": "destination"}
+    experts = [{"trajectories": {"file": routes, "columns": columns}}]
+    path = folder / "borlange.json"
+    path.write_text(
+        json.dumps({"problem": {"kind": "maxent"}, "mdps": {"town": town}, "experts": experts})
+    )
+    return path

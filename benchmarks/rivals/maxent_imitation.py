@@ -1,0 +1,48 @@
+"""One fit by imitation, in its own environment: python maxent_imitation.py PROBLEM.npz
+
+Prints the time at which the warm-up ended, and then the fit's seconds and weights.
+"""
+
+import json
+import sys
+import time
+
+import numpy as np
+import torch
+from imitation.algorithms.mce_irl import MCEIRL
+from imitation.rewards.reward_nets import BasicRewardNet
+from seals.base_envs import TabularModelPOMDP
+
+given = np.load(sys.argv[1])
+size, actions, width = given["features"].shape
+moves = np.zeros((size * actions, size))
+np.add.at(moves, (given["rows"], given["columns"]), given["chances"])
+world = TabularModelPOMDP(
+    transition_matrix=moves.reshape(size, actions, size),
+    observation_matrix=given["features"][:, 0],
+    reward_matrix=np.zeros(size),
+    horizon=int(given["horizon"]) - 1,  # it counts one more state than its horizon
+    initial_state_dist=given["start"],
+)
+visits = np.bincount(given["state"], minlength=size) / len(np.unique(given["episode"]))
+
+
+def fit(rounds):
+    spaces = world.observation_space, world.action_space
+    net = BasicRewardNet(*spaces, use_action=False, hid_sizes=[]).double()
+    weights = next(net.parameters())
+    weights.data[:] = torch.tensor(given["first"])
+    tuned = {"optimizer_kwargs": {"lr": 0.1, "betas": (0.7, 0.999)}, "log_interval": None}
+    rng = np.random.default_rng(0)
+    learner = MCEIRL(visits, world, net, rng, linf_eps=0, grad_l2_eps=1e-4, **tuned)
+    started = time.perf_counter()
+    learner.train(rounds)
+    return time.perf_counter() - started, weights.data[0].tolist()
+
+
+fit(1)
+print(time.time(), flush=True)
+runs = [fit(2000)]
+while len(runs) < 3 and runs[0][0] < 1.5:
+    runs.append(fit(2000))
+print(json.dumps(min(runs)))
