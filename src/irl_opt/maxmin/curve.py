@@ -29,10 +29,17 @@ def guarantee_curve(game: Game, epsilons: Sequence[float] | None = None) -> dict
     smallest = family.smallest()
     if epsilons is None:
         epsilons = [] if smallest is None else family.spread(smallest, unaided)
-    points = []
+    points, worst = [], None
     for epsilon in sorted(set(map(float, epsilons))):
         tried = replace(game, rewards=family.at(epsilon))
-        value = None if tried.opening_weights is None else play(tried).result.value
+        if worst is not None:  # still consistent at a larger epsilon, and a good place to start
+            vars(tried)["opening_weights"] = worst
+        value = None
+        if tried.opening_weights is not None:
+            ending = play(tried)
+            value = ending.result.value
+            if ending.guarantee and not family.relative:
+                worst = ending.guarantee.worst.weights
         learn_from(tried.rewards, family.rewards)
         points.append({"epsilon": epsilon, "guarantee": value})
     return {

@@ -7,11 +7,10 @@ edges are the pairs, then the stops at goals, then one from the terminal node to
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -34,7 +33,10 @@ from irl_opt.mdp.mdp import END
 from irl_opt.mdp.model import feature_matrix, one_step_model
 
 _TABLE_CELLS = 8_000_000  # goals times nodes: the most that is held in memory
-_TREES_AT_ONCE = 16  # goals that share a call of Dijkstra's method, and so its limit
+
+# From the reversed graph, some goals, and where each one's run of starts begins, with those
+# starts: for each goal and node, the next node on a cheapest route, or a negative number.
+Grower: TypeAlias = Callable[[sp.csr_array, IntArray, IntArray, IntArray], IntArray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +72,6 @@ class Network:
         self.targets = np.concatenate([following, stopped, goal_nodes])
         self.size = int(goal_nodes[-1]) + 1
         self._features: dict[Arithmetic, Sparse] = {}
-        self._earlier: deque[Routes] = deque(maxlen=8)
         self._bounds: tuple[Any, Array | None] = None, None
 
     def features(self, arithmetic: Arithmetic) -> Sparse:
@@ -110,7 +111,7 @@ class Network:
             passed |= np.isfinite(steps + steps_from(backward, parts == end))
         return passed[part]
 
-    def cheapest(self, costs: FloatArray, rounding: float = 0.0) -> Routes:
+    def cheapest(self, costs: FloatArray, rounding: float = 0.0, grow: Grower | None = None) -> Routes:
         """Johnson's method: shift the costs until none is negative, then use Dijkstra's."""
         edges = np.arange(len(costs))
         if costs.min() < 0:
@@ -123,8 +124,7 @@ class Network:
         keys = self.targets[edges] * np.int64(self.size) + self.sources[edges]
         order = np.lexsort((costs[edges], keys))
         keys, first = np.unique(keys[order], return_index=True)
-        self._earlier.append(self._follow_trees(costs, edges[order[first]], keys))
-        return self._earlier[-1]
+        return self._follow_trees(costs, edges[order[first]], keys, grow or _whole_trees)
 
     def best_returns(self, weights: Array, leeway: float) -> Array | None:
         """For each journey, a rational that no route's return exceeds. None if a loop gains."""
@@ -163,15 +163,18 @@ class Network:
                     loop.append(edge)
                 return Routes(np.array([0, len(loop)]), np.array(loop), loop=True)
 
-    def _follow_trees(self, costs: FloatArray, edges: IntArray, keys: IntArray) -> Routes:
+    def _follow_trees(self, costs: FloatArray, edges: IntArray, keys: IntArray, grow: Grower) -> Routes:
         """Walk all the journeys at once down the trees of cheapest routes to their goals."""
         size, starts, ends = self.size, self.journeys.starts, self.ends(self.journeys)
-        steps = []
-        for goals, onward in self._trees(costs, edges):
-            tree_of = np.full(size, -1)
-            tree_of[goals] = np.arange(len(goals))
-            walking = np.flatnonzero(tree_of[ends] >= 0)
-            nodes, trees = starts[walking], tree_of[ends[walking]]
+        indices = self.targets[edges].astype(np.int32), self.sources[edges].astype(np.int32)
+        backward = sp.csr_array((costs[edges], indices), shape=(size, size))
+        goals, counts = np.unique(ends, return_counts=True)
+        offsets, batch, steps = offsets_of(counts), max(_TABLE_CELLS // size, 1), []
+        for first in range(0, len(goals), batch):
+            runs = offsets[first : first + batch + 1]
+            onward = grow(backward, goals[first : first + batch], runs, starts)
+            walking, trees = np.arange(runs[0], runs[-1]), owners_of(runs)
+            nodes = starts[walking]
             for stuck in nodes[onward[trees, nodes] < 0][:1]:
                 mdp = self.journeys.mdp
                 raise InputError(
@@ -185,26 +188,6 @@ class Network:
                 walking, nodes, trees = walking[going], following[going], trees[going]
         owners, taken = map(np.concatenate, zip(*steps, strict=True))
         return Routes(offsets_of(np.bincount(owners)), taken[np.argsort(owners, kind="stable")])
-
-    def _trees(self, costs: FloatArray, edges: IntArray) -> Iterator[tuple[IntArray, IntArray]]:
-        """Some goals at a time, with the next node from each node toward each of them."""
-        from scipy.sparse.csgraph import dijkstra
-
-        size, ends = self.size, self.ends(self.journeys)
-        indices = self.targets[edges].astype(np.int32), self.sources[edges].astype(np.int32)
-        backward = sp.csr_array((costs[edges], indices), shape=(size, size))
-        # No tree need grow past the cost of the routes that earlier calls found.
-        known = np.full(len(ends), np.inf)
-        for routes in self._earlier:
-            known = np.minimum(known, routes.costs(costs) * (1 + 1e-9))
-        reach, goals = np.zeros(size), np.unique(ends)
-        np.maximum.at(reach, ends, known)
-        for part in _batches(goals[np.argsort(reach[goals], kind="stable")], _TABLE_CELLS // size):
-            trees = [
-                dijkstra(backward, indices=like, limit=reach[like[-1]], return_predecessors=True)[1]
-                for like in _batches(part, _TREES_AT_ONCE)
-            ]
-            yield part, np.vstack(trees)
 
 
 @dataclass(frozen=True, eq=False)
@@ -250,10 +233,12 @@ def best_return_bound(trips: Trips, weights: Array, leeway: float = 0.0) -> Scal
     return bounds[trips.network.places(trips)] @ EXACT.array(trips.counts.tolist()) / trips.total
 
 
+def _whole_trees(backward: sp.csr_array, goals: IntArray, *_: IntArray) -> IntArray:
+    from scipy.sparse.csgraph import dijkstra
+
+    return dijkstra(backward, indices=goals, return_predecessors=True)[1]
+
+
 def _pattern(sources: IntArray, targets: IntArray, size: int) -> sp.csr_array:
     indices = sources.astype(np.int32), targets.astype(np.int32)
     return sp.csr_array((np.ones(len(sources)), indices), shape=(size, size))
-
-
-def _batches(items: IntArray, size: int) -> list[IntArray]:
-    return np.split(items, range(max(size, 1), len(items), max(size, 1)))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
+import scipy.sparse as sp
 
-from irl_opt.core.numbers import FLOAT, FloatArray
+from irl_opt.core.numbers import FLOAT, FloatArray, IntArray
 from irl_opt.mdp.routes import Network, Routes, Trips
 from irl_opt.planning.planner import Plan
 
@@ -25,7 +26,7 @@ class Router:
             costs = -(features @ weights)
             rounding = _ROUNDING * float(np.abs(costs).max())
             costs[(costs < 0) & (costs >= -rounding)] = 0
-            routes = self._network.cheapest(costs, rounding)
+            routes = self._network.cheapest(costs, rounding, _grow)
             self._last = weights.copy(), routes, routes.totals(features).to_scipy().toarray()
         return self._last[1:]
 
@@ -45,3 +46,13 @@ class RoutePlanner:
         policy = [routes.edges[offsets[at] : offsets[at + 1]].tolist() for at in self._places]
         expectations = self._shares @ totals[self._places]
         return Plan(policy, expectations, float(expectations @ weights))
+
+
+def _grow(backward: sp.csr_array, goals: IntArray, runs: IntArray, starts: IntArray) -> IntArray:
+    from irl_opt.planning.route_kernel import grow_trees
+
+    size, heap = backward.shape[0], backward.nnz + 2
+    onward = np.full((len(goals), size), -1, np.int32)
+    work = np.empty(size), np.full(size, -1), np.empty(heap), np.empty(heap, np.int32)
+    grow_trees(backward.indptr, backward.indices, backward.data, goals, runs, starts, onward, work)
+    return onward
