@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -19,12 +18,10 @@ from irl_opt.mdp.journeys import Journeys, journey_keys
 from irl_opt.mdp.luck import is_deterministic, open_ended
 from irl_opt.mdp.model import one_step_model, resolve
 from irl_opt.mdp.routes import Network, Trips
-from irl_opt.mdp.trajectories import Trajectories
 
 # Over all the copies of the MDP that the journeys need:
 ROUTED_PAIRS = 300_000  # past this, a network is searched for routes and no model is built
 MOST_TRANSITIONS = 30_000_000  # past this, any other MDP is refused
-_FALSE_ALARM = 1e-4  # the chance that starts drawn from the MDP's are taken not to be
 
 
 class Recording:
@@ -39,15 +36,14 @@ class Recording:
         self._box, self._keys = instance.box(arithmetic), journey_keys(read)
         self._size, self._open = len(self._keys), open_ended(read)
         self._certain = is_deterministic(expert.mdp)
-        own = self._certain or expert.each_episode or read.goals is not None
-        self._own_starts = own or not drawn_from_start(read)
+        self._own_starts = self._judges_own_starts()
         self._all = np.zeros(self._size, dtype=np.int32)
         self._groups = self._by_episode() if expert.each_episode else self._all
 
     def testimony(self) -> Testimony:
         order = np.argsort(self._groups, kind="stable")
         members = np.split(order, offsets_of(np.bincount(self._groups))[1:-1])
-        granted = self._allowances(self._groups, *self._box)
+        granted = self._allowances(self._groups, self._box)
         parts = [
             (group, len(group), allowance)
             for group, allowance in zip(members, granted, strict=True)
@@ -61,6 +57,15 @@ class Recording:
             for part, judged in zip(parts, self._within_limits(journeys), strict=True)
         ]
         return Testimony(claims, list(self._returns()), list(self._notes(granted)))
+
+    def _judges_own_starts(self) -> bool:
+        """False where that is the MDP's one start anyway, or the plain mean stands for a policy."""
+        expert, start = self._expert, self._expert.mdp.start.floats
+        if expert.mdp.goals or not start[self._keys].all():
+            return True
+        if np.count_nonzero(start) == 1 and not self._complete_ones_say_more:
+            return expert.each_episode
+        return bool(expert.confidence) or self._certain or expert.each_episode
 
     def _by_episode(self) -> IntArray:
         """Episodes alike share a group. Under chance, so do all that make the same journey."""
@@ -82,10 +87,10 @@ class Recording:
     def _nothing(self) -> Allowance:
         return Allowance(self._box[0] * 0, self._arithmetic.scalar(0))
 
-    def _allowances(self, groups: IntArray, lower: Array, upper: Array) -> list[Allowance | None]:
+    def _allowances(self, groups: IntArray, box: tuple[Array, Array], any_start: bool = False) -> list[Allowance | None]:
         if not self._expert.confidence or (self._certain and not self._open.any()):
             return [self._nothing] * (int(groups.max()) + 1)
-        return allowances(Sample(self._read, groups, self._own_starts, self._risk), lower, upper)
+        return allowances(Sample(self._read, groups, self._risk, any_start), *box)
 
     @cached_property
     def _risk(self) -> float | None:
@@ -93,8 +98,9 @@ class Recording:
         if self._certain:
             return None
         expert, groups = self._expert, int(self._groups.max()) + 1
-        bounds = groups + (groups > 1 and expert.min_return is not None)
-        bounds += expert.max_return is not None
+        # From a single start, the least return rests on the very bound that the claim does.
+        apart = groups > 1 or self._own_starts
+        bounds = groups + (apart and expert.min_return is not None) + (expert.max_return is not None)
         risk = float(1 - expert.confidence) / sum(map(_is_sample, self._instance.experts)) / bounds
         return min(max(risk, 1e-300), 1 - 1e-9)
 
@@ -154,7 +160,7 @@ class Recording:
         rows = stated_returns(expert, self._index, self._total(np.arange(self._size)) / self._size)
         for row in rows:
             box = (lower, upper) if row.sign > 0 else (-upper, -lower)
-            if allowance := self._allowances(self._all, *box)[0]:
+            if allowance := self._allowances(self._all, box, any_start=True)[0]:
                 yield replace(
                     row,
                     coefficients=row.coefficients + allowance.slopes * row.sign,
@@ -212,20 +218,6 @@ class Recording:
                 "without limit under weights within the bounds, so no record bounds the return. "
                 "Bound the weights so that loops cost, or set a horizon or a lower discount."
             )
-
-
-def drawn_from_start(trajectories: Trajectories) -> bool:
-    """False if some state begins far more episodes than the MDP's start allows, by Chernoff."""
-    start = trajectories.mdp.start.floats
-    states, counts = np.unique(journey_keys(trajectories), return_counts=True)
-    size, chances = counts.sum(), start[states] / start.sum()
-    if np.any(chances == 0):
-        return False
-    often = counts > chances * size
-    counts, chances, others = counts[often], chances[often], size - counts[often]
-    surprise = counts * np.log(counts / size / chances)
-    surprise += others * np.log(np.maximum(others, 1) / size / (1 - chances))
-    return bool(np.all(surprise <= math.log(np.count_nonzero(start) / _FALSE_ALARM)))
 
 
 def _is_sample(expert: Expert) -> bool:

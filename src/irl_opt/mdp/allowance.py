@@ -49,8 +49,8 @@ class Sample:
 
     trajectories: Trajectories
     groups: IntArray  # of each episode, numbered from 0 with no gaps
-    own_starts: bool  # else the episodes are drawn from the MDP's start
     risk: float | None  # for each group; None if only the truncated tails are unknown
+    any_start: bool = False  # also allow for the starts' being drawn from the MDP's
 
 
 def allowances(sample: Sample, lower: Array, upper: Array) -> list[Allowance | None]:
@@ -119,26 +119,22 @@ def _batch_rates(sample: Sample, luck: Luck, directions: sp.csc_array) -> FloatA
         tails = _means(completed - seen, offsets)
         return _rounded_up(tails, _means(np.abs(completed - seen), offsets))
 
-    chances = read.mdp.start.floats / read.mdp.start.floats.sum()
-    origins = np.unique(starts) if sample.own_starts else np.flatnonzero(chances)
-    overshoot = np.zeros(directions.shape[1])
-    if (endless := np.isinf(ceilings[origins]).any(axis=0)).any():
-        caps, above = luck.caps(directions, int(np.diff(offsets).max()))
+    tops, overshoot = ceilings[starts], np.zeros(directions.shape[1])
+    if sample.any_start and read.goals is None:
+        tops[:] = np.vstack([tops, ceilings[read.mdp.start.floats > 0]]).max(axis=0)
+    sizes = np.diff(offsets)
+    if (endless := np.isinf(tops).any(axis=0)).any():
+        caps, above = luck.caps(directions, int(sizes.max()))
         overshoot[endless] = above[endless]
         # A cap that is infinite has an infinite overshoot, so any number can stand for it.
-        ceilings = np.where(np.isinf(ceilings), np.nan_to_num(caps, posinf=0), ceilings)
-    completed = np.minimum(completed, ceilings[starts])
+        tops = np.where(np.isinf(tops), np.nan_to_num(caps, posinf=0), tops)
 
-    risks = np.full(len(offsets) - 1, sample.risk)
-    if sample.own_starts:
-        top = _means(ceilings[starts], offsets)
-        keys = journey_keys(read)[order]
-        unlike = np.minimum.reduceat(keys, offsets[:-1]) < np.maximum.reduceat(keys, offsets[:-1])
-        risks[unlike] /= np.diff(offsets)[unlike]  # their shortfalls are not alike in distribution
-    else:
-        top = chances[origins] @ ceilings[origins]
-    most = top - least_means(ceilings[starts] - completed, offsets, risks)
-    most = np.maximum(most, _means(completed, offsets)) + overshoot
+    # Where the journeys differ, so do their shortfalls' distributions, and the best v has a price.
+    keys = journey_keys(read)[order]
+    unlike = np.minimum.reduceat(keys, offsets[:-1]) < np.maximum.reduceat(keys, offsets[:-1])
+    risks = sample.risk / np.where(unlike, np.minimum(sizes, 2 * np.sqrt(sizes)), 1)
+    top = _means(tops, offsets)
+    most = top - least_means(np.maximum(tops - completed, 0), offsets, risks) + overshoot
     return _rounded_up(most - _means(seen, offsets), np.abs(top) + _means(np.abs(seen), offsets))
 
 
