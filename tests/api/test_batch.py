@@ -41,7 +41,7 @@ def test_a_local_dask_cluster(check, tmp_path):
     from distributed import Client, LocalCluster
 
     local = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
-    # The scheduler serves HTTP even with no dashboard, and would do so on every interface.
+    # The scheduler serves HTTP even with no dashboard, on a fixed port unless it is given one.
     local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,

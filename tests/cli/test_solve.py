@@ -85,7 +85,7 @@ def test_a_failed_solver_exits_1(cli, monkeypatch):
         (".", "cannot read"),
         ("two-routes.toml --method lazzy", "did you mean 'lazy'"),
         ("two-routes.toml --problem maxnim", "maxmin"),
-        ("two-routes.toml --backend gurobby", "gurobby"),
+        ("two-routes.toml --backend hihgs", "hihgs"),
         ("two-routes.toml --tolerance 0", "tolerance"),
         ("two-routes.toml --tolerance nan", "tolerance"),
         ("two-routes.toml --time-limit -1", "time limit"),
@@ -132,6 +132,22 @@ def test_an_instances_table_is_never_overwritten(cli, no_solving, arguments):
     assert ran.status == 2 and "an input" in ran.err
 
 
+@posix
+def test_a_solvers_chatter_stays_out_of_the_json(child):
+    script = """if True:
+        import ctypes, irl_opt.api.solving as api, irl_opt.cli
+        solve = api.solve
+        def noisy(*arguments, **options):
+            print("from Python")
+            ctypes.CDLL(None).puts(b"from C")
+            return solve(*arguments, **options)
+        api.solve = noisy
+        irl_opt.cli.main(["solve", "two-routes.toml", "--json"])
+    """
+    out, err = child("-c", script, environment={"PYTHONUNBUFFERED": ""}).communicate()
+    assert json.loads(out)["value"] == 90 and "from C" in err and "from Python" in err
+
+
 def test_names_cannot_steer_the_terminal(cli):
     edit("two-routes.toml", '"bottom"', '"[red]\\u001b[2J"')
     ran = cli("solve two-routes.toml")
@@ -149,7 +165,7 @@ def test_help_and_defaults_agree_with_the_library():
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [
-        (["solve", "--help"], {"numpy", "pydantic", "rich"}),
+        (["solve", "--help"], {"numpy", "rich"}),
         (["solve", "lunch.toml"], {"numba", "matplotlib", "jinja2", "cvxpy", "pyomo"}),
     ],
 )

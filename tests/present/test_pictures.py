@@ -162,3 +162,17 @@ def test_map_colours_differ_for_colour_blind_readers(eye):
     x, y, z = np.cbrt(to_xyz @ seen.T)
     lab = np.column_stack([116 * y, 500 * (x - y), 200 * (y - z)])
     assert min(np.linalg.norm(a - b) for a, b in itertools.combinations(lab, 2)) > 15
+
+
+def test_the_report_gives_the_checkers_own_verdict(root):
+    instance = irl_opt.load(root / "instances" / "two-routes.toml")
+    result = irl_opt.solve(instance)
+    assert "✓ Verified" in irl_opt.report(instance, result)
+    result.value = 91.0
+    assert "Verification failed" in irl_opt.report(instance, result)
+
+
+def test_the_weights_consistent_ranges_are_drawn(root):
+    instance = irl_opt.load(root / "instances" / "lunch.toml")
+    _, consistent = panels(instance, irl_opt.solve(instance))["Weights"].containers[:2]
+    assert [bar.get_width() for bar in consistent] == pytest.approx([1, 1, 0.5])

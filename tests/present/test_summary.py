@@ -63,7 +63,13 @@ def test_a_horizon_shows_when_the_action_changes():
     # Planting pays 3 a step later, so it is not worth doing at the last step.
     moves = np.array([[[0, 1], [1, 0]], [[1, 0], [1, 0]]])
     mdp = irl_opt.mdp_from_arrays(
-        moves, np.array([[0], [1], [3], [3]]), discount=1, start=0, horizon=2, per="pair"
+        moves,
+        np.array([[0], [1], [3], [3]]),
+        discount=1,
+        start=0,
+        horizon=2,
+        per="pair",
+        layout="product",
     )
     instance = irl_opt.build(mdps={"farm": mdp}, problem={"kind": "plan", "weights": {"f0": 1}})
     assert ["0", "0;", "from", "step", "1", "1"] in words(instance, irl_opt.solve(instance))

@@ -9,7 +9,7 @@ from irl_opt.cli import options
 from irl_opt.cli.jobs import read_instance
 from irl_opt.cli.options import option
 from irl_opt.cli.paths import check_outputs
-from irl_opt.cli.streams import show, show_blocks, show_json, tell_notes
+from irl_opt.cli.streams import show, show_blocks, show_json, solvers_on_standard_error, tell_notes
 from irl_opt.present.records import comparison_blocks, verdict_blocks
 from irl_opt.present.wording import plain
 
@@ -53,7 +53,7 @@ def compare(
     from irl_opt.cli.progress import watching
 
     instance = read_instance(file, problem)
-    with watching() as progress:
+    with watching() as progress, solvers_on_standard_error():
         comparison = comparing.compare(
             instance,
             methods=methods,

@@ -10,7 +10,7 @@ from irl_opt.cli.jobs import read_instance
 from irl_opt.cli.options import option
 from irl_opt.cli.paths import check_outputs
 from irl_opt.cli.progress import watching
-from irl_opt.cli.streams import show_blocks, show_json, tell_notes
+from irl_opt.cli.streams import show_blocks, show_json, solvers_on_standard_error, tell_notes
 from irl_opt.core.errors import InputError
 from irl_opt.present.style import picture_format, save_figure
 
@@ -36,7 +36,7 @@ def explain(
     if plot:
         picture_format(plot)
         check_outputs({"--plot": plot}, [*instance.files, policy or file])
-    with watching():
+    with watching(), solvers_on_standard_error():
         record = explaining.explain(instance, _policy_in(policy), epsilons=epsilons)
     if as_json:
         show_json(record)

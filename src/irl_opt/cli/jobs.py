@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import irl_opt
 from irl_opt.cli.paths import check_outputs
+from irl_opt.cli.streams import solvers_on_standard_error
 from irl_opt.core.errors import InputError, IrlOptError
 
 if TYPE_CHECKING:
@@ -27,7 +28,8 @@ class Job:
     def solve(self, progress: Callable[[Round], None] | None = None) -> tuple[Instance, Result]:
         instance = read_instance(self.file, self.problem)
         check_outputs(self.outputs, instance.files)
-        return instance, irl_opt.solve(instance, progress=progress, **self.options)
+        with solvers_on_standard_error():
+            return instance, irl_opt.solve(instance, progress=progress, **self.options)
 
     def save(self, instance: Instance, result: Result) -> list[IrlOptError]:
         """Write every output that can be written, and return the others' errors."""

@@ -5,7 +5,8 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import TextIO
 
 from irl_opt.core.errors import InputError
@@ -48,6 +49,25 @@ def tell_notes(notes: Iterable[str], label: str = "note") -> None:
         if sys.stderr and sys.stderr.isatty():
             line = textwrap.fill(line, width(), subsequent_indent="  ", break_on_hyphens=False)
         tell(line)
+
+
+@contextmanager
+def solvers_on_standard_error() -> Iterator[None]:
+    """Solvers written in C may print whatever they are told, which would spoil `--json`."""
+    if os.name != "posix" or sys.__stdout__ is None or sys.__stderr__ is None:
+        yield
+        return
+    from ctypes import CDLL
+
+    results = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        CDLL(None).fflush(None)  # or C's buffer would be emptied later, among the results
+        os.dup2(results, 1)
+        os.close(results)
 
 
 def width() -> int:
