@@ -33,8 +33,8 @@ class Environment:
 
     def __init__(self, env: Any) -> None:
         gymnasium = _import_gymnasium()
-        self._make = _maker(env)
-        sample = self._make()
+        self.make = _maker(env)
+        sample = self.make()
         if not isinstance(sample, gymnasium.Env):
             raise InputError(
                 f"env: got {type(sample).__name__}; give a Gymnasium id, one environment (not a "
@@ -64,7 +64,7 @@ class Environment:
             batch = self._vector(len(seeds))
             observations, _ = batch.reset(seed=int(seeds[0]))
         else:
-            self._copies += [self._make() for _ in range(len(seeds) - len(self._copies))]
+            self._copies += [self.make() for _ in range(len(seeds) - len(self._copies))]
             batch = _Copies(self._copies, seeds)
             observations = batch.observations
         running = np.ones(len(seeds), dtype=bool)

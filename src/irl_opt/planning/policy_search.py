@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from irl_opt.core.errors import InputError, listing
+from irl_opt.core.errors import InputError
 from irl_opt.core.numbers import FloatArray
 from irl_opt.planning.controllers import Controller, Family
 from irl_opt.planning.planner import Plan
@@ -70,7 +69,7 @@ class SimulatorPlanner(Simulator):
         self._tried = np.empty((0, self._family.size))  # the archive: parameters,
         self._tried_counts = np.empty((0, len(self.features)))  # and what each earned
 
-    def plan(self, weights: ArrayLike, good_enough: float | None = None) -> Plan:
+    def plan(self, weights: Any, good_enough: float | None = None) -> Plan:
         """The best policy found for the weights: a dict by name, or in the order of `features`."""
         vector = self._vector(weights)
         self.calls += 1
@@ -79,17 +78,6 @@ class SimulatorPlanner(Simulator):
                 self._settled.append(vector / (np.abs(vector).max() or 1))
                 break
         return self._best(vector).plan
-
-    def _vector(self, weights: Any) -> FloatArray:
-        if isinstance(weights, dict) and set(weights) == set(self.features):
-            weights = [weights[name] for name in self.features]
-        try:
-            vector = np.array(weights, float)
-        except (TypeError, ValueError):
-            vector = np.empty(0)
-        if vector.shape != (len(self.features),) or not np.isfinite(vector).all():
-            raise InputError(f"weights: give a finite number for each of {listing(self.features)}")
-        return vector
 
     def _best(self, weights: FloatArray) -> _Known:
         return max(self._known, key=lambda known: weights @ known.judged)

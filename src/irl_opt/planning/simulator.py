@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from irl_opt.core.errors import InputError, listing
 from irl_opt.core.numbers import FloatArray, IntArray
+from irl_opt.planning.black_box import as_vector
 from irl_opt.planning.controllers import Actions, actor_of
 from irl_opt.planning.environments import Actor, Environment, Steps
 from irl_opt.planning.planner import Plan
@@ -83,6 +84,15 @@ class Simulator:
         policies = self._draw(policy, episodes)
         return self._run(actor_of(policies), self.seeds(len(policies)))
 
+    def rewarded(self, weights: Any) -> Any:
+        """A new environment that pays weights.features, for another RL library to learn in."""
+        from irl_opt.planning.rewarded import Rewarded
+
+        vector = self._vector(weights)
+        return Rewarded(
+            self.environment.make(), lambda step: self.features_of(step)[0] @ vector, self.horizon
+        )
+
     def features_of(self, steps: Steps) -> FloatArray:
         """The features as steps x k, in the order of `features`."""
         named = self._named_features(steps)
@@ -111,6 +121,9 @@ class Simulator:
 
     def seeds(self, count: int) -> IntArray:
         return self.random.integers(2**63 - 1, size=count)
+
+    def _vector(self, weights: Any) -> FloatArray:
+        return as_vector(weights, self.features, "weights")
 
     def _run(self, act: Actor, seeds: IntArray) -> Steps:
         steps = self.environment.run(act, seeds, self.horizon)
