@@ -130,6 +130,14 @@ def test_box_actions_reach_the_linear_quadratic_optimum():
         assert policy([x]) == pytest.approx([-0.75 * x, 3], abs=0.08)
 
 
+def test_a_cost_that_can_vanish_is_not_chased_for_ever():
+    planner = planner_for(
+        lambda steps: {"miss": (steps.action - 0.3) ** 2}, Box(-1, 1, (1,), float)
+    )
+    assert planner.plan([-1]).feature_expectations[0] < 1e-4
+    assert planner.searches <= 3
+
+
 def test_a_higher_degree_learns_what_a_linear_policy_cannot():
     def features(steps):
         return {"hit": (steps.action == 5) == (np.abs(steps.observation[:, 0]) < 0.5)}
@@ -200,18 +208,18 @@ def test_maxmin_finds_the_papers_90(method):
 @pytest.mark.parametrize("method", ["max-margin", "projection"])
 def test_apprenticeship_matches_an_expert_who_acts_at_random(method):
     planner, expert = planner_for(sides, episodes=500), {"fit": 0.1, "right": 0.5}
-    result = solve_inverse(["fit", "right"], planner, expert, method=method, rounds=8)
+    result = solve_inverse(["fit", "right"], planner, expert, method=method, rounds=6)
     assert result.feature_expectations == pytest.approx(expert, abs=0.08)
     assert result.standard_errors["right"] == pytest.approx(0.5 / np.sqrt(500), rel=0.1)
     assert (result.status, result.lower_bound) == ("approximate", None)
 
 
 def test_ng_russell_recovers_the_experts_threshold():
-    expert = {"right": 0.25, "fit": 0.1875}  # goes right above 1/2
+    expert = {"right": 0.4, "fit": 0.24}  # goes right above 0.2
     planner = planner_for(sides, episodes=1000)
     result = solve_inverse(planner.features, planner, expert, kind="ng-russell-trajectories")
-    assert -result.weights["right"] / result.weights["fit"] == pytest.approx(0.5, abs=0.25)
-    assert (result.agent([0.0]), result.agent([0.95])) == (0, 1)
+    assert -result.weights["right"] / result.weights["fit"] == pytest.approx(0.2, abs=0.2)
+    assert (result.agent([-0.2]), result.agent([0.7])) == (0, 1)
     assert result.status == "approximate"
 
 

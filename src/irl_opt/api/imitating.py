@@ -86,5 +86,6 @@ def _mark_as_estimate(result: Result, world: BlackBox, features: Sequence[str]) 
     result.details["estimate"] = True
     result.notes.append(
         "The figures are estimates from sampled episodes, and nothing is proven."
-        + " The standard errors are those of the feature expectations." * bool(result.standard_errors)
+        + " The standard errors are those of the feature expectations."
+        * bool(result.standard_errors)
     )

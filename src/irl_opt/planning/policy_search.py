@@ -63,6 +63,9 @@ class SimulatorPlanner(Simulator):
         self._population = whole("population", population, 16)
         self._generations, self._tolerance = whole("generations", generations, 1), tolerance
         self._family = Family(self.actions, self.sample.observation, whole("degree", degree, 1))
+        # Without this, a cost that can reach 0 would be chased down to the last digit.
+        at_random = np.abs(self.features_of(self.sample)).T @ self.discount**self.sample.time
+        self._floor = 0.01 * at_random / (self.sample.episode.max() + 1)
         self.calls = self.searches = 0
         self._known: list[_Known] = []
         self._settled: list[FloatArray] = []  # weights for which a search found nothing better
@@ -83,7 +86,7 @@ class SimulatorPlanner(Simulator):
         return max(self._known, key=lambda known: weights @ known.judged)
 
     def _negligible(self, weights: FloatArray, counts: FloatArray) -> float:
-        return self._tolerance * float(np.abs(weights) @ np.abs(counts))
+        return self._tolerance * float(np.abs(weights) @ np.maximum(np.abs(counts), self._floor))
 
     def _may_stop(self, weights: FloatArray, good_enough: float | None) -> bool:
         """Whether the best known policy will do.

@@ -175,7 +175,7 @@ def _sentences(runs: dict[int, dict[str, Outcome]]) -> list[str]:
         run[name].stays_up for run in runs.values() for name in (FROM_A, FROM_BOTH, WITH_RETURN)
     )
     return [
-        f"On every seed, each maxmin policy keeps the pole up in at least {least_up:.1%} of episodes.",
+        f"At worst, a maxmin policy keeps the pole up in {least_up:.1%} of its episodes.",
         f"From A alone it spends at most {alone[:, 0].max():.2%} of its steps in the blue block "
         f"and {alone[:, 1].max():.2%} in the yellow.",
         f"With B's behaviour added it spends {_span(both[:, 1])} in the yellow block: B would "

@@ -11,7 +11,7 @@ from scipy.ndimage import distance_transform_cdt
 
 from irl_opt.api.solving import solve
 from irl_opt.core.errors import SolverError
-from irl_opt.core.numbers import FloatArray, IntArray
+from irl_opt.core.numbers import FloatArray, IntArray, sum_by
 from irl_opt.core.result import Result
 from irl_opt.instance.instance import Instance
 from irl_opt.instance.loading import build
@@ -128,7 +128,7 @@ def run(request: Request) -> Findings:
         return pictures.draw_rivals(firm[typical], slippery[typical], seed)
 
     return Findings(
-        f"A {DEMO_SIDE} x {DEMO_SIDE} demonstration with 4 terrains, a {side} x {side} world with 5",
+        f"A {DEMO_SIDE} x {DEMO_SIDE} demonstration (4 terrains), a {side} x {side} world (5)",
         {
             "firm": _table("Without slip: mean shares of steps by terrain", firm),
             "slippery": _table(f"With slip {SLIP}", slippery),
@@ -145,7 +145,7 @@ def _measure(result: Result, cells: IntArray) -> Outcome:
     distances = distance_transform_cdt(cells != UNSEEN, "taxicab").ravel()[:-1]
     return Outcome(
         result.agent,
-        np.bincount(cells.ravel()[:-1], visits, len(TERRAINS)),
+        sum_by(cells.ravel()[:-1], visits, len(TERRAINS)),
         float(visits @ distances / visits.sum()),
         1 - result.episodes["endings"].get("never", 0.0),
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -83,7 +84,7 @@ def draw_rivals(firm: dict[str, Outcome], slippery: dict[str, Outcome], seed: in
 
 
 def _draw_maps(panels: dict[str, Outcome], seed: int) -> Figure:
-    entries = {}
+    entries: dict[str, tuple[Artist, str]] = {}
     with new_figure(11, 11 / len(panels) + 0.7) as figure:
         for axes, title in zip(figure.subplots(1, len(panels)), panels, strict=True):
             policy = panels[title].policy
