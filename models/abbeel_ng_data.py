@@ -10,7 +10,7 @@ import numpy as np
 from maxmin_data import MDP
 
 import irl_opt
-from irl_opt.inverse.targets import expert_expectations, pooled
+from irl_opt.inverse.targets import Targets
 from irl_opt.mdp.model import resolve
 
 
@@ -24,7 +24,7 @@ def main(description: str, solver: str, apprentice) -> None:
     options = parser.parse_args()
     try:
         instance = irl_opt.with_problem(irl_opt.load(options.file), "apprenticeship")
-        model, mu_E = resolve(instance.world), pooled(expert_expectations(instance))
+        model, mu_E = resolve(instance.world), Targets.of(instance).mean
     except irl_opt.InputError as error:
         parser.error(str(error))
     world = MDP(model.bellman.to_scipy(), model.features.to_scipy(), model.start, model)

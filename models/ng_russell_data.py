@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import irl_opt
-from irl_opt.inverse.choices import read_choices
+from irl_opt.inverse.teachers import read_teachers
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Data:
 
 def read(path: str, l1: float | None) -> Data:
     instance = irl_opt.with_problem(irl_opt.load(path), "ng-russell")
-    problem, (expert, *others) = instance.problem, read_choices(instance)
+    problem, (expert, *others) = instance.problem, read_teachers(instance)
     model, owners = expert.model, expert.model.pair_state[expert.rivals]
     P_a = model.transitions.take_rows(expert.rivals).to_scipy().toarray()
     strays = expert.uncertain[expert.observed].any() or P_a[:, expert.uncertain].any()

@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from irl_opt.core.numbers import FLOAT, Arithmetic, Array, FloatArray, as_floats
+from irl_opt.core.numbers import EXACT, FLOAT, Arithmetic, Array, FloatArray, Numbers, as_floats
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.core.sparse import Sparse
 from irl_opt.instance.instance import Instance
 from irl_opt.inverse.matching import Match, judge, match
-from irl_opt.inverse.targets import describe_experts, expert_expectations, pooled
+from irl_opt.inverse.targets import Targets
+from irl_opt.inverse.exactly import answer
+from irl_opt.core.vectors import pack
+from irl_opt.rewards.witnesses import Entry, heading, mixed_states, policy_entry
 from irl_opt.maxmin.certify import policy_from
 from irl_opt.maxmin.outcomes import describe_episodes
 from irl_opt.mdp.model import Model, resolve
 from irl_opt.mdp.policy import Policy
-from irl_opt.planning.linear import feature_expectations_of, occupancy_of
+from irl_opt.planning.linear import occupancy_of
+from irl_opt.planning.loops import ending_choice
+from irl_opt.rewards.behaviour import occupancy
 from irl_opt.planning.tabular import TabularPlanner
-from irl_opt.programs.program import Program, Rows, Variables
+from irl_opt.programs.program import Program, Outcome, Rows, Solution, Variables
 
 _NOT_ATTAINED = (
     "With discount 1, the nearest mixture circles in a loop that its policies all but never "
@@ -28,32 +35,94 @@ _NOT_ATTAINED = (
 
 
 def solve_apprenticeship(instance: Instance, run: Run) -> Result:
-    model, expectations = resolve(instance.world), expert_expectations(instance)
-    target, problem, size = pooled(expectations), instance.problem, step_size(model)
-    planner = TabularPlanner(model, run)
-    found = match(planner, target, run, problem.rounds, float(problem.stop_distance), size)
-    policy, reached = _one_policy(planner, found, target, run.allowed_gap(0, size))
+    return answer(instance, run, _solve)
 
-    result = found.result(instance.features, reached, target)
-    judge(result, run, size)
-    assert result.value is not None
-    lost = result.value - found.nearest.distance > run.allowed_gap(result.value, size)
-    if result.status is not Status.OPTIMAL and lost and model.may_loop:
-        result.status = Status.NOT_ATTAINED
-        result.notes.append(_NOT_ATTAINED)
-    if found.lower_bound > run.allowed_gap(result.value, size):
+
+def _solve(instance: Instance, run: Run) -> Iterator[Result]:
+    model, targets, problem = resolve(instance.world), Targets.of(instance), instance.problem
+    planner, size = TabularPlanner(model, run), step_size(model)
+    found = match(planner, targets.mean, run, problem.rounds, float(problem.stop_distance), size)
+    policy, use = _one_policy(planner, found, targets.mean, run.allowed_gap(0, size))
+    values = found.response.values if found.response and found.lower_bound else None
+    rough = found.result(instance.features, model.features.weigh_rows(use), targets.mean)
+    assert rough.value is not None
+    if model.may_loop and rough.value - found.nearest.distance > run.allowed_gap(rough.value, size):
+        rough.status = Status.NOT_ATTAINED
+    yield _finished(rough, targets, model, (policy, use), (found.weights, values), run)
+
+    model, targets = resolve(instance.world, EXACT), Targets.of(instance, EXACT)
+    exact_use, values = _exact_optimum(model, targets, found, use, run)
+    visited = np.logical_or.reduceat(exact_use != 0, model.first_pair[:-1])
+    otherwise = EXACT.full(model.pair_count, 0)
+    otherwise[ending_choice(model) if model.may_loop else model.best_pairs(policy)] += 1
+    policy = np.where(visited[model.pair_state], model.normalise(exact_use), otherwise)
+    if not np.all(model.reached_by(policy)[visited]):
+        rough.status = Status.NOT_ATTAINED
+        rough.notes.append(_NOT_ATTAINED)
+        yield rough
+        return
+    reached = model.features.weigh_rows(exact_use)
+    miss = targets.mean - reached
+    distance = math.sqrt(miss @ miss)
+    direction = miss if distance else EXACT.array(Numbers(found.weights))
+    weights = as_floats(direction) / (distance or 1)
+    result = replace(found, weights=weights).result(instance.features, as_floats(reached), as_floats(targets.mean))
+    result.value = result.lower_bound = result.upper_bound = result.distance = distance
+    result.exact_value = str(miss @ miss)
+    yield _finished(result, targets, model, (policy, exact_use), (direction, values), run)
+
+
+def _exact_optimum(
+    model: Model, targets: Targets, found: Match, rough: FloatArray, run: Run
+) -> tuple[Array, Array | None]:
+    """The nearest occupancy, and the best values for the weights `miss` if that is not 0."""
+    from irl_opt.programs.exact import ExactSolver
+
+    experts = zip(targets.instance.experts, targets.behaviours, strict=True)
+    own = [b.policy for e, b in experts if b.model is model and e.trajectories is None]
+    if len(own) == len(targets.behaviours) and all(policy is not None for policy in own):
+        # The experts' own occupancies match them exactly.
+        return np.sum([occupancy(model, p) for p in own if p is not None], axis=0) / len(own), None
+    plan, miss = found.response, found.nearest.direction * found.nearest.distance
+    values = np.zeros(model.state_count) if plan is None or plan.values is None else plan.values
+    duals = {"flow": -2 * found.nearest.distance * values, "features": 2 * miss}
+    start = Solution(Outcome.SOLVED, None, {"x": rough, "miss": miss}, duals)
+    solution = ExactSolver(matching_program(model, targets.mean), run).solve(start)
+    return solution.values["x"], solution.duals["flow"] / -2
+
+
+def _finished(
+    result: Result,
+    targets: Targets,
+    model: Model,
+    behaviour: tuple[Array, Array],
+    bound: tuple[Array, Array | None],
+    run: Run,
+) -> Result:
+    """Add a policy with its occupancy, and a direction with the best values for it."""
+    (policy, use), (direction, values), instance = behaviour, bound, targets.instance
+    if judge(result, run, step_size(model)):
         result.notes += _causes(instance)
+    if result.status is Status.NOT_ATTAINED:
+        result.notes.append(_NOT_ATTAINED)
     result.agent = Policy.from_model(model, policy)
     result.policy = result.agent.to_dict
-    result.episodes = lambda: describe_episodes(model, policy).to_dict()
-    describe_experts(result, instance, expectations)
-    if len(expectations) > 1:
-        result.notes.append("The target is the mean of the experts' feature expectations.")
+    result.episodes = lambda: describe_episodes(resolve(model.mdp), as_floats(policy)).to_dict()
+    targets.describe(result)
+
+    def certificate() -> Entry:
+        exact = model.arithmetic.exact
+        entry = heading(run, exact) | targets.entry() | {"direction": pack(direction)}
+        entry["policy"] = policy_entry(model, policy, use)
+        entry |= {} if values is None else {"values": pack(values)}
+        return entry | ({"exact_policy": mixed_states(model, policy)} if exact else {})
+
+    result.certificate = certificate
     return result
 
 
 def program_of(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Program:
-    target = pooled(expert_expectations(instance, arithmetic))
+    target = Targets.of(instance, arithmetic).mean
     return matching_program(resolve(instance.world, arithmetic), target)
 
 
@@ -87,21 +156,21 @@ def step_size(model: Model) -> float:
 def _one_policy(
     planner: TabularPlanner, found: Match, target: FloatArray, allowed: float
 ) -> tuple[FloatArray, FloatArray]:
-    """The stationary policy with the mixture's occupancy, and its feature expectations."""
+    """The stationary policy with the mixture's occupancy, and its own."""
     model, mixture = planner.model, found.nearest.mixture
-    occupancy = sum(share * planner.occupancy(plan) for share, plan in mixture)
+    mixed = sum(share * planner.occupancy(plan) for share, plan in mixture)
     _, chief = max((entry for entry in mixture if not entry[1].ray), key=lambda entry: entry[0])
-    proposals = [occupancy]
+    proposals = [mixed]
     if any(plan.ray for _, plan in mixture):
         # A loop counts only if it is entered, and a trace of random actions enters them all.
         wandering = occupancy_of(model, model.normalise(np.ones(model.pair_count)))
         apart = float(np.linalg.norm(model.features.weigh_rows(wandering) - found.nearest.point))
         traces = (allowed * factor / max(apart, allowed * factor) for factor in (0.3, 10, 1000))
-        proposals += [(1 - trace) * occupancy + trace * wandering for trace in traces]
+        proposals += [(1 - trace) * mixed + trace * wandering for trace in traces]
     otherwise = planner.probabilities(chief)
     policies = [policy_from(model, np.asarray(x), otherwise, 1e-15) for x in proposals]
-    outcomes = [(policy, feature_expectations_of(model, policy)) for policy in policies]
-    return min(outcomes, key=lambda outcome: float(np.linalg.norm(outcome[1] - target)))
+    outcomes = [(policy, occupancy_of(model, policy)) for policy in policies]
+    return min(outcomes, key=lambda o: float(np.linalg.norm(model.features.weigh_rows(o[1]) - target)))
 
 
 def _causes(instance: Instance) -> Iterator[str]:

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from irl_opt.core.errors import InputError, listing
-from irl_opt.core.numbers import FloatArray, Numbers
+from irl_opt.core.numbers import Array, FloatArray, Numbers, arithmetic_of
 from irl_opt.core.result import Result
 from irl_opt.core.run import Run
 from irl_opt.instance.instance import Instance
-from irl_opt.inverse.choices import Choices
+from irl_opt.inverse.teachers import best_values
+from irl_opt.instance.choices import Choices
+from irl_opt.core.vectors import pack
+from irl_opt.rewards.behaviour import occupancy
+from irl_opt.rewards.witnesses import Entry, policy_entry
 from irl_opt.maxmin.plan import plan_on
 from irl_opt.mdp.mdp import MDP, FeatureTable
 from irl_opt.mdp.model import Model, resolve
@@ -20,7 +25,7 @@ from irl_opt.mdp.policy import Policy
 from irl_opt.planning.linear import feature_expectations_of
 from irl_opt.planning.tabular import TabularPlanner
 
-_TIE = 1e-7  # of the largest value: an LP leaves the expert optimal only to its tolerance
+_TIE = 5e-8  # of the largest value: an LP leaves the expert optimal only to its tolerance
 _LOOPS = (
     "Under the learnt reward some loop in MDP {} gains for ever, so no policy is best there. "
     "Lower the discount, set a horizon, or bound the weights so that loops cost something."
@@ -42,42 +47,54 @@ def deploy(result: Result, mdp: MDP | Instance) -> Result:
     world, run = mdp.world if isinstance(mdp, Instance) else mdp, Run()
     if result.reward is not None:
         rewards, notes = _by_name(result.reward, world.states, "state", world)
-        deployed = plan_on(_paying(world, rewards), np.ones(1), run)
+        deployed = plan_on(_paying(world, np.array(rewards, float)), np.ones(1), run)
         deployed.reward, deployed.weights = result.reward, None
         if deployed.agent is not None:
             _adopt(deployed, resolve(world), deployed.agent.on_model(resolve(world)))
     elif result.weights is not None:
         weights, notes = _by_name(result.weights, world.features, "feature", world)
-        deployed = plan_on(world, weights, run)
+        deployed = plan_on(world, np.array(weights, float), run)
     else:
         raise InputError(f"this {result.problem} result holds no reward to deploy")
     deployed.problem, deployed.method, deployed.backend = "plan", "policy-iteration", run.backend
     deployed.seconds, deployed.history = run.seconds, run.history
     deployed.notes += notes
+    if result.reward is not None:
+        deployed.certificate = None  # it is about a feature that the MDP does not have
     return deployed
 
 
 def adopt_best_policy(
-    result: Result, world: MDP, weights: FloatArray, run: Run, experts: Sequence[Choices] = ()
-) -> None:
-    """Give a result the best policy for learnt weights. Ties go the way of an expert in `world`."""
-    model = resolve(world)
-    _adopt_best(result, model, model.features @ weights, run, experts)
+    result: Result, world: MDP, weights: Array, run: Run, experts: Sequence[Choices] = ()
+) -> Callable[[], Entry]:
+    """Give a result the best policy for learnt weights. Ties go the way of an expert in `world`.
+
+    Returns a function that writes the policy's part of a certificate.
+    """
+    model = resolve(world, arithmetic_of(weights))
+    return _adopt_best(result, model, model.features @ weights, run, experts)
 
 
-def adopt_state_reward(result: Result, world: MDP, run: Run, experts: Sequence[Choices]) -> None:
-    """As `adopt_best_policy`, for the result's reward on states."""
-    assert result.reward is not None
-    if not any(state in result.reward for state in world.states):
+def adopt_state_reward(
+    result: Result,
+    world: MDP,
+    reward: Mapping[str, Any],
+    run: Run,
+    experts: Sequence[Choices],
+    values: Array | None,
+) -> Callable[[], Entry]:
+    """As `adopt_best_policy`, for a reward on states whose best `values` may be known."""
+    if not any(state in reward for state in world.states):
         result.notes.append(
             f"There is no policy for MDP {world.name}, because none of its states has the name of "
             "an expert's. To carry a reward over by features, use ng-russell-features."
         )
-        return
-    rewards, notes = _by_name(result.reward, world.states, "state", world)
+        return dict
+    rewards, notes = _by_name(reward, world.states, "state", world)
     result.notes += notes
-    model = resolve(world)
-    _adopt_best(result, model, rewards[model.mdp_state[model.pair_state]], run, experts)
+    model = resolve(world, experts[0].model.arithmetic)
+    paid = model.arithmetic.array(rewards)[model.mdp_state[model.pair_state]]
+    return _adopt_best(result, model, paid, run, experts, values)
 
 
 def add_regret(instance: Instance, result: Result) -> None:
@@ -110,8 +127,8 @@ def _expectations(instance: Instance, model: Model, result: Result) -> FloatArra
 
 
 def _by_name(
-    learnt: Mapping[str, float], names: Sequence[str], what: str, mdp: MDP
-) -> tuple[FloatArray, list[str]]:
+    learnt: Mapping[str, Any], names: Sequence[str], what: str, mdp: MDP
+) -> tuple[list[Any], list[str]]:
     """The learnt numbers in an MDP's order, and a note on those that it has to do without."""
     missing = [name for name in names if name not in learnt]
     if len(missing) == len(names):
@@ -120,7 +137,7 @@ def _by_name(
             f"give its {what}s the same names"
         )
     note = f"Nothing was learnt about {what} {listing(missing, 4)}, so 0 is paid there."
-    return np.array([learnt.get(name, 0.0) for name in names], float), [note] * bool(missing)
+    return [learnt.get(name, 0) for name in names], [note] * bool(missing)
 
 
 def _paying(mdp: MDP, rewards: FloatArray) -> MDP:
@@ -136,29 +153,45 @@ def _paying(mdp: MDP, rewards: FloatArray) -> MDP:
 
 
 def _adopt_best(
-    result: Result, model: Model, rewards: FloatArray, run: Run, experts: Sequence[Choices]
-) -> None:
-    planner = TabularPlanner(model, None if run.stopped else run)
-    plan = planner.plan_for_rewards(rewards)
-    if plan.values is None:
+    result: Result,
+    model: Model,
+    rewards: Array,
+    run: Run,
+    experts: Sequence[Choices],
+    values: Array | None = None,
+) -> Callable[[], Entry]:
+    expert = next((expert for expert in experts if expert.model.mdp is model.mdp), None)
+    if values is not None and expert is not None:
+        policy = expert.policy
+    elif found := best_values(model, rewards, run if model.arithmetic.exact else None):
+        values, policy = found
+        if expert is not None:
+            policy = _following(expert, model, rewards, values, policy)
+    else:
         result.notes.append(_LOOPS.format(model.mdp.name))
-        return
-    best = policy = planner.probabilities(plan)
-    if expert := next((expert for expert in experts if expert.model.mdp is model.mdp), None):
-        scores = model.action_values(rewards, plan.values)
-        tied = scores >= plan.values[model.pair_state] - _TIE * np.abs(plan.values).max()
-        taken = expert.taken
-        if model.may_loop:  # the expert's model also has the states that cannot be reached
-            taken = np.isin(model.mdp_pair, expert.model.mdp_pair[taken])
-        followed = np.logical_or.reduceat(taken & tied, model.first_pair[:-1])
-        policy = np.where(followed[model.pair_state], model.normalise((taken & tied) * 1.0), best)
-        if model.may_loop:
-            policy = np.where(model.never_ending(policy)[model.pair_state], best, policy)
-    _adopt(result, model, policy)
+        return dict
+    use = _adopt(result, model, policy)
+    return lambda: {"values": pack(values), "policy": policy_entry(model, policy, use)}
 
 
-def _adopt(result: Result, model: Model, policy: FloatArray) -> None:
-    result.agent = Policy.from_model(model, policy)
+def _following(expert: Choices, model: Model, rewards: Array, values: Array, best: Array) -> Array:
+    """The expert's actions wherever they are as good as those of the best policy."""
+    tie = 0 if model.arithmetic.exact else _TIE * np.abs(values).max()
+    kept = model.action_values(rewards, values) >= values[model.pair_state] - tie
+    # With discount 1, the expert's model also has the states that cannot be reached.
+    theirs = expert.taken
+    kept &= np.isin(model.mdp_pair, expert.model.mdp_pair[theirs]) if model.may_loop else theirs
+    followed = np.logical_or.reduceat(kept, model.first_pair[:-1])[model.pair_state]
+    policy = np.where(followed, model.normalise(model.arithmetic.array(Numbers.of(kept))), best)
+    if model.may_loop:
+        policy = np.where(model.never_ending(policy)[model.pair_state], best, policy)
+    return policy
+
+
+def _adopt(result: Result, model: Model, policy: Array) -> Array:
+    """Returns the policy's occupancy."""
+    result.agent, use = Policy.from_model(model, policy), occupancy(model, policy)
     result.policy = result.agent.to_dict
-    expectations = (feature_expectations_of(model, policy) + 0.0).tolist()
-    result.feature_expectations = dict(zip(model.mdp.features, expectations, strict=True))
+    earned = zip(model.mdp.features, model.features.weigh_rows(use), strict=True)
+    result.feature_expectations = {name: float(amount) + 0.0 for name, amount in earned}
+    return use

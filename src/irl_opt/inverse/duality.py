@@ -6,16 +6,22 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from irl_opt.core.numbers import FloatArray
+from irl_opt.core.numbers import Array, FloatArray, IntArray
 from irl_opt.programs.program import Program, Solution
 
 
-def multipliers_of(program: Program, solution: Solution) -> dict[str, FloatArray]:
+def multipliers_of(program: Program, solution: Solution) -> dict[str, Array]:
     """The amounts in which rows `terms >= rhs` (never below 0) and equations join the objective."""
-    return {
-        rows.name: np.maximum(-solution.duals[rows.name], -np.inf if rows.sense == "==" else 0)
-        for rows in program.rows
-    }
+    amounts = {name: -duals for name, duals in solution.duals.items()}
+    for rows in program.rows:
+        if rows.sense == ">=":
+            amounts[rows.name][amounts[rows.name] < 0] = 0
+    return amounts
+
+
+def topped_up(amounts: FloatArray, group: IntArray) -> FloatArray:
+    """The amounts, raised so that each group's sum to at least 1."""
+    return amounts + (np.maximum(1 - np.bincount(group, amounts), 0) / np.bincount(group))[group]
 
 
 def reduced_costs(program: Program, amounts: Mapping[str, FloatArray]) -> dict[str, FloatArray]:

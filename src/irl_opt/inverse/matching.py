@@ -153,8 +153,8 @@ def match_features(
     return result
 
 
-def judge(result: Result, run: Run, step_size: float) -> None:
-    """Set the status from the bounds, and say why if the expert is out of reach."""
+def judge(result: Result, run: Run, step_size: float) -> bool:
+    """Set the status from the bounds. If the expert is out of reach, say why and return True."""
     assert result.value is not None and result.lower_bound is not None and result.weights
     allowed = run.allowed_gap(result.value, step_size)
     if result.value - result.lower_bound <= allowed:
@@ -171,3 +171,4 @@ def judge(result: Result, run: Run, step_size: float) -> None:
             f"earns {result.lower_bound:.6g} more than any policy here can, so none comes nearer "
             f"than that. Above all, it has {wanted}."
         )
+    return result.lower_bound > allowed

@@ -7,20 +7,24 @@ action a in state s is then w.gap, with gap = (P_E(s) - P_a(s)) Phi. Features of
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
 from irl_opt.core.errors import InputError
-from irl_opt.core.numbers import FLOAT, Arithmetic, Array, FloatArray, IntArray, sum_by
+from irl_opt.core.numbers import EXACT, FLOAT, Arithmetic, Array, FloatArray, IntArray, Numbers, as_floats, sum_by
 from irl_opt.core.result import Result
 from irl_opt.core.run import Run
 from irl_opt.core.sparse import Sparse
 from irl_opt.instance.instance import Instance
-from irl_opt.inverse.choices import Choices, read_choices
+from irl_opt.inverse.teachers import Teacher, read_teachers, note_unobserved
+from irl_opt.inverse.exactly import answer
+from irl_opt.core.vectors import pack
+from irl_opt.rewards.witnesses import Entry
 from irl_opt.inverse.deploy import adopt_best_policy
-from irl_opt.inverse.ng_russell import note_unobserved
-from irl_opt.inverse.soft_margins import SoftMargins, allowed_weights, fit_margins
+from irl_opt.inverse.soft_margins import SoftFit, SoftMargins, allowed_weights, fit_exactly, fit_margins
 from irl_opt.inverse.targets import require_features
 from irl_opt.programs.program import Program
 
@@ -28,27 +32,57 @@ _MOST_VALUES = 100_000_000  # states times features
 
 
 def solve_features(instance: Instance, run: Run) -> Result:
-    world, experts = instance.world, read_choices(instance, by_features=True)
-    samples = draw_rivals(instance, experts, run.seed)
-    soft = soft_margins(instance, experts, samples)
-    fit = fit_margins(soft, run)
-    result = fit.result(soft.allowed)
-    if fit.weights is None:
-        return result
-    run.record(result.lower_bound, result.upper_bound)
-    _describe_margins(result, soft, fit.weights)
-    note_unobserved(result, experts, "It is taken to act at random there")
-    adopt_best_policy(result, world, fit.weights, run, experts)
-    return result
+    return answer(instance, run, _solve)
+
+
+def _solve(instance: Instance, run: Run) -> Iterator[Result]:
+    world, fit = instance.world, None
+    for arithmetic in FLOAT, EXACT:
+        experts = read_teachers(instance, arithmetic, by_features=True)
+        samples = draw_rivals(instance, experts, run.seed)
+        soft = soft_margins(instance, experts, samples)
+        fit = fit_margins(soft, run) if fit is None else fit_exactly(soft, run, fit)
+        result = fit.result(soft.allowed)
+        if fit.weights is not None:
+            run.record(result.lower_bound, result.upper_bound)
+            _describe_margins(result, soft, as_floats(fit.weights))
+            note_unobserved(result, experts, "It is taken to act at random there")
+            policy = adopt_best_policy(result, world, fit.weights, run, experts)
+            result.certificate = partial(_certificate, experts, samples, soft, fit, run, policy)
+        yield result
 
 
 def program_of(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Program:
     """The LP for the states that seed 0 draws."""
-    experts = read_choices(instance, by_features=True)
-    return soft_margins(instance, experts, draw_rivals(instance, experts, 0), arithmetic).program()
+    experts = read_teachers(instance, arithmetic, by_features=True)
+    return soft_margins(instance, experts, draw_rivals(instance, experts, 0)).program()
 
 
-def draw_rivals(instance: Instance, experts: Sequence[Choices], seed: int) -> list[IntArray]:
+def _certificate(
+    experts: Sequence[Teacher],
+    samples: Sequence[IntArray],
+    soft: SoftMargins,
+    fit: SoftFit,
+    run: Run,
+    policy: Callable[[], Entry],
+) -> Entry:
+    """Two vectors for each expert stand in for Phi: its products with w and with the multipliers."""
+    assert fit.weights is not None
+    entries, ends = [], np.cumsum([len(pairs) for pairs in samples])[:-1]
+    for expert, pairs, amounts in zip(experts, samples, np.split(fit.amounts["rivals"], ends), strict=True):
+        model = expert.model
+        sampled = np.isin(np.arange(model.state_count), model.pair_state[pairs])
+        paid = sum_by(model.pair_state, expert.policy * (model.features @ fit.weights), len(sampled))
+        vectors = {
+            "sampled": model.arithmetic.array(Numbers.of(sampled)),
+            "V": expert.values(paid),
+            "flow": expert.visits(expert.differences(pairs).weigh_rows(amounts)),
+        }
+        entries.append(expert.entry() | {name: pack(vector) for name, vector in vectors.items()})
+    return fit.entry(soft.allowed, run) | {"experts": entries} | policy()
+
+
+def draw_rivals(instance: Instance, experts: Sequence[Teacher], seed: int) -> list[IntArray]:
     """For each expert, the rival pairs of a sample of the states that have any."""
     rng, size, samples = np.random.default_rng(seed), instance.problem.sampled_states, []
     for expert in experts:
@@ -68,15 +102,14 @@ def draw_rivals(instance: Instance, experts: Sequence[Choices], seed: int) -> li
 
 def soft_margins(
     instance: Instance,
-    experts: Sequence[Choices],
+    experts: Sequence[Teacher],
     samples: Sequence[IntArray],
-    arithmetic: Arithmetic = FLOAT,
 ) -> SoftMargins:
     require_features(instance)
     gaps, groups, count = [], [], 0
     for expert, pairs in zip(experts, samples, strict=True):
         group, leaders = expert.groups(pairs, instance.problem.margin)
-        gaps.append(_gaps(expert.read_as(arithmetic), pairs))
+        gaps.append(_gaps(expert, pairs))
         groups.append(group + count)
         count += len(leaders)
     group, pairs = np.concatenate(groups), np.concatenate(samples)
@@ -90,17 +123,17 @@ def soft_margins(
         label = row_label(int(np.searchsorted(group, number)))
         return label[:-1] if instance.problem.margin == "min" else label
 
-    allowed, penalty = allowed_weights(instance, arithmetic), instance.problem.violation_penalty
+    allowed, penalty = allowed_weights(instance, experts[0].model.arithmetic), instance.problem.violation_penalty
     return SoftMargins(allowed, np.concatenate(gaps), group, penalty, row_label, group_label)
 
 
-def _gaps(expert: Choices, pairs: IntArray) -> Array:
+def _gaps(expert: Teacher, pairs: IntArray) -> Array:
     model = expert.model
     paid = model.features.scale_rows(expert.policy).sum_rows(model.pair_state, model.state_count)
     at_once = _dense(paid.take_rows(model.pair_state[pairs]) - model.features.take_rows(pairs))
     if model.discount == 0:
         return at_once
-    values, differences = expert.chain.values(_dense(paid)), expert.differences(pairs)
+    values, differences = expert.values(_dense(paid)), expert.differences(pairs)
     gaps = np.column_stack([differences @ column for column in values.T]) + at_once / model.discount
     if not model.arithmetic.exact:  # or a feature that no action affects would seem to matter
         gaps[np.abs(gaps) <= 1e-13 * np.abs(values).max(axis=0)] = 0
@@ -114,6 +147,7 @@ def _dense(matrix: Sparse) -> Array:
 
 
 def _describe_margins(result: Result, soft: SoftMargins, weights: FloatArray) -> None:
+    soft = replace(soft, gaps=as_floats(soft.gaps))
     margins = soft.margins(weights)
     noise = 1e-8 * soft.allowed.size_of(np.abs(soft.gaps).max(axis=0, initial=0))
     beaten = int(np.sum(margins < -noise))

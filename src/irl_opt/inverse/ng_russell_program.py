@@ -22,13 +22,13 @@ import numpy as np
 
 from irl_opt.core.numbers import Arithmetic, Array, IntArray
 from irl_opt.core.sparse import Sparse
-from irl_opt.inverse.choices import Choices
+from irl_opt.inverse.teachers import Teacher
 from irl_opt.programs.program import Labeller, Program, Rows, Variables
 
 
 @dataclass(frozen=True, eq=False)
 class RewardLP:
-    experts: Sequence[Choices]
+    experts: Sequence[Teacher]
     max_reward: Fraction
     margin: str
 
@@ -64,19 +64,12 @@ class RewardLP:
         return Program([*parts, *variables], rows, maximise=True)
 
     def threshold_program(self) -> Program:
-        """The most margin for |R|_1 <= `budget`. The penalty that makes R zero is their ratio."""
+        """The most margin for |R|_1 <= max_reward. Their ratio is the l1 that makes R zero."""
         program, full = self.program(Fraction(0)), self.arithmetic.full
         parts = [replace(part, upper=None) for part in program.variables[:2]]
         spent = Sparse.from_dense(full(len(self.states), -1))
-        budget = Rows("budget", {"gain": spent, "loss": spent}, ">=", full(1, -self.budget))
+        budget = Rows("budget", {"gain": spent, "loss": spent}, ">=", full(1, -self.max_reward))
         return Program([*parts, *program.variables[2:]], [*program.rows, budget], maximise=True)
-
-    @property
-    def budget(self) -> Fraction:
-        return self.max_reward
-
-    def read_as(self, arithmetic: Arithmetic) -> RewardLP:
-        return replace(self, experts=[expert.read_as(arithmetic) for expert in self.experts])
 
     @cached_property
     def _blocks(self) -> tuple[list[Variables], list[Rows]]:
@@ -112,10 +105,9 @@ class RewardLP:
             Variables(values, size, unit=unit, label=model.state_label),
             Variables(margin, count, full(count, 0), cost=full(count, 1), unit=unit, label=label),
         ]
-        evaluation = Sparse.identity(size, arithmetic) - expert.moves * model.discount
         beaten = {values: differences, margin: -Sparse.selection(group, count, arithmetic)}
         tied = {values: expert.differences(expert.alternatives)}
-        earned = {values: evaluation, "gain": -reward, "loss": reward}
+        earned = {values: expert.system, "gain": -reward, "loss": reward}
         rows = [
             block("evaluation", earned, True, model.state_label),
             block("ties", tied, True, by_pair(expert.alternatives)),

@@ -14,18 +14,22 @@ from fractions import Fraction
 import numpy as np
 
 from irl_opt.core.errors import InputError
-from irl_opt.core.numbers import FloatArray
+from irl_opt.core.numbers import Array, FloatArray
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.instance.instance import Instance
 from irl_opt.inverse.deploy import adopt_best_policy
 from irl_opt.inverse.rollouts import RolloutPlanner
-from irl_opt.inverse.soft_margins import SoftFit, SoftMargins, allowed_weights, fit_margins
-from irl_opt.inverse.targets import describe_experts, expert_expectations
+from irl_opt.inverse.soft_margins import SoftFit, SoftMargins, allowed_weights, fit_exactly, fit_margins
+from irl_opt.inverse.targets import Targets
+from irl_opt.inverse.exactly import answer
+from irl_opt.core.vectors import pack
+from irl_opt.core.numbers import EXACT, Numbers
 from irl_opt.mdp.model import resolve
 from irl_opt.planning.planner import Plan, Planner
 from irl_opt.planning.tabular import TabularPlanner
-from irl_opt.rewards.reward_set import RewardSet, Stated
+from irl_opt.rewards.reward_set import RewardSet
+from irl_opt.instance.claims import Stated
 
 ROUNDS = 30
 _LOOP = "the need for loops not to gain"
@@ -41,6 +45,7 @@ class Contest:
     penalty: Fraction = Fraction(2)
     tried: list[tuple[int, FloatArray]] = field(default_factory=list)  # expert, mu_j
     responses: list[Plan] = field(default_factory=list)  # to the last weights, for each expert
+    notes: list[str] = field(default_factory=list)
 
     @property
     def soft(self) -> SoftMargins:
@@ -71,7 +76,8 @@ class Contest:
         result.details["policies"] = len(self.tried)
         if fit.weights is not None and regret is not None:
             result.details["expert_regret"] = regret
-            result.notes += self._notes(fit.weights)
+            self.notes = list(self._notes(fit.weights))
+            result.notes += self.notes
         return fit, result
 
     def _random_policies(self, rng: np.random.Generator) -> list[Plan]:
@@ -146,7 +152,11 @@ class Contest:
 
 
 def solve_trajectories(instance: Instance, run: Run) -> Result:
-    world, problem, expectations = instance.world, instance.problem, expert_expectations(instance)
+    return answer(instance, run, _solve)
+
+
+def _solve(instance: Instance, run: Run) -> Iterator[Result]:
+    world, problem, targets = instance.world, instance.problem, Targets.of(instance)
     rng, planners = np.random.default_rng([run.seed, 1]), {}
     for expert in instance.experts:
         if expert.trajectories is not None and expert.trajectories.goals is not None:
@@ -157,13 +167,36 @@ def solve_trajectories(instance: Instance, run: Run) -> Result:
         planners[expert.mdp] = RolloutPlanner(
             TabularPlanner(resolve(expert.mdp), run), problem.rollouts, rng
         )
-    experts = [(planners[e.mdp], mu) for e, mu in zip(instance.experts, expectations, strict=True)]
+    experts = [(planners[e.mdp], mu) for e, mu in zip(instance.experts, targets.each, strict=True)]
     contest = Contest(experts, allowed_weights(instance), run, problem.violation_penalty)
-    fit, result = contest.play(problem.rounds)
-    describe_experts(result, instance, expectations)
-    if fit.weights is not None:
-        adopt_best_policy(result, world, fit.weights, run)
-    return result
+    fit, rough = contest.play(problem.rounds)
+    owners = [expert for expert, _ in contest.tried]
+    estimates = np.array([mu for _, mu in contest.tried])
+    loops = np.array([row.coefficients for row in contest.allowed.stated if row.name == _LOOP])
+
+    def finished(result: Result, fit: SoftFit, targets: Targets, *tables: Array) -> Result:
+        targets.describe(result, pooled=False)
+        if fit.weights is not None:
+            policy = adopt_best_policy(result, world, fit.weights, run)
+            tried, barred = ([pack(row) for row in table] for table in tables)
+            record = {"tried": tried, "tried_by": owners, "loops": barred}
+            result.certificate = lambda: (
+                fit.entry(contest.allowed, run) | targets.entry() | record | policy()
+            )
+        return result
+
+    yield finished(rough, fit, targets, estimates, loops)
+    # The exact optimum is that of the last LP, with each estimate read as its shortest decimal.
+    targets, allowed = Targets.of(instance, EXACT), allowed_weights(instance, EXACT)
+    estimates, loops = (EXACT.array(Numbers(t.ravel())).reshape(t.shape) for t in (estimates, loops))
+    allowed.stated = [*allowed.stated, *(Stated(_LOOP, row, EXACT.scalar(0)) for row in loops)]
+    gaps = np.array(targets.each)[owners] - estimates
+    fit = fit_exactly(replace(contest.soft, allowed=allowed, gaps=gaps), run, fit)
+    result = fit.result(allowed)
+    if fit.weights is not None and rough.weights is not None:
+        result.status, result.details = rough.status, dict(rough.details)
+        result.notes += contest.notes
+    yield finished(result, fit, targets, estimates, loops)
 
 
 def fit_by_planner(

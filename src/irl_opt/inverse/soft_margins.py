@@ -7,22 +7,25 @@ Each group's margin is `gain - loss`, so that p is `gain - penalty * loss`.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 import numpy as np
 
 from irl_opt.core.errors import listing
-from irl_opt.core.numbers import FLOAT, Arithmetic, Array, FloatArray, IntArray, as_floats
+from irl_opt.core.numbers import FLOAT, Arithmetic, Array, FloatArray, IntArray, Scalar, as_floats
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.core.sparse import Sparse
 from irl_opt.instance.instance import Instance
-from irl_opt.inverse.duality import dual_bound, multipliers_of
-from irl_opt.programs.program import Labeller, Outcome, Program, Rows, Variables
+from irl_opt.inverse.duality import dual_bound, multipliers_of, topped_up
+from irl_opt.programs.program import Labeller, Outcome, Program, Rows, Solution, Variables
 from irl_opt.programs.session import solve_program
 from irl_opt.rewards.blocks import stated_rows, weight_variables
-from irl_opt.rewards.evidence import mdp_largest_features, stated_constraints
+from irl_opt.rewards.evidence import mdp_largest_features
+from irl_opt.instance.claims import stated_constraints
+from irl_opt.core.vectors import pack
+from irl_opt.rewards.witnesses import Entry, fractions_by_name, heading
 from irl_opt.rewards.reward_set import RewardSet
 
 
@@ -69,10 +72,11 @@ class SoftFit:
     """Weights, their objective, and a bound from the multipliers. All None if there are none."""
 
     status: Status
-    weights: FloatArray | None = None
-    value: float | None = None
-    upper_bound: float | None = None
-    amounts: dict[str, FloatArray] | None = None
+    weights: Array | None = None
+    value: Scalar = None
+    upper_bound: Scalar = None
+    amounts: dict[str, Array] = field(default_factory=dict)
+    solution: Solution | None = None
 
     def result(self, allowed: RewardSet) -> Result:
         if self.weights is None:
@@ -81,11 +85,21 @@ class SoftFit:
             return Result(status=self.status, notes=[clash] * (self.status is Status.INCONSISTENT))
         return Result(
             status=self.status,
-            value=self.value,
-            lower_bound=self.value,
-            upper_bound=self.upper_bound,
-            weights=dict(zip(allowed.features, (self.weights + 0.0).tolist(), strict=True)),
+            value=float(self.value),
+            lower_bound=float(self.value),
+            upper_bound=float(self.upper_bound),
+            exact_value=str(self.value) if self.weights.dtype == object else None,
+            weights=dict(zip(allowed.features, (as_floats(self.weights) + 0.0).tolist(), strict=True)),
         )
+
+    def entry(self, allowed: RewardSet, run: Run) -> Entry:
+        """What the certificates of both kinds hold."""
+        assert self.weights is not None
+        exact = self.weights.dtype == object
+        entry = heading(run, exact) | {name: pack(self.amounts[name]) for name in ("rivals", "stated")}
+        if exact:
+            entry["exact_weights"] = fractions_by_name(allowed.features, self.weights)
+        return entry
 
 
 def allowed_weights(instance: Instance, arithmetic: Arithmetic = FLOAT) -> RewardSet:
@@ -103,11 +117,24 @@ def fit_margins(soft: SoftMargins, run: Run) -> SoftFit:
         return SoftFit(run.stopped or Status.TIME_LIMIT if stopped else Status.INCONSISTENT)
     weights, amounts = solution.values["w"], multipliers_of(program, solution)
     # The margins drop out of the bound once each group's multipliers sum to between 1 and penalty.
-    rivals, group = amounts["rivals"], soft.group
-    rivals += (np.maximum(1 - np.bincount(group, rivals), 0) / np.bincount(group))[group]
-    rivals *= np.minimum(float(soft.penalty) / np.bincount(group, rivals), 1)[group]
+    rivals, group = topped_up(amounts["rivals"], soft.group), soft.group
+    amounts["rivals"] = rivals * np.minimum(float(soft.penalty) / np.bincount(group, rivals), 1)[group]
     value, upper = soft.objective(weights), dual_bound(program, amounts, reach=0)
     widest = np.maximum(np.abs(allowed.lower), np.abs(allowed.upper))
     proven = upper - value <= run.allowed_gap(value, float(max(widest * allowed.largest_features)))
     status = Status.OPTIMAL if proven else Status.STALLED
-    return SoftFit(status, weights, value + 0.0, max(upper, value) + 0.0, amounts)
+    return SoftFit(status, weights, value + 0.0, max(upper, value) + 0.0, amounts, solution)
+
+
+def fit_exactly(soft: SoftMargins, run: Run, rough: SoftFit) -> SoftFit:
+    """For margins in rationals. Raises `Stopped` if the run is."""
+    from irl_opt.programs.exact import ExactSolver
+
+    program, start = soft.program(), rough.solution
+    if start is not None and len(start.duals["rivals"]) != len(soft.group):
+        start = None  # rounding made a tie that the rationals do not
+    solution = ExactSolver(program, run).solve(start)
+    if not solution.solved:
+        return SoftFit(Status.INCONSISTENT)
+    amounts, value = multipliers_of(program, solution), solution.objective
+    return SoftFit(Status.OPTIMAL, solution.values["w"], value, value, amounts)

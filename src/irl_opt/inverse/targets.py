@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,16 +11,44 @@ from irl_opt.core.errors import InputError
 from irl_opt.core.numbers import FLOAT, Arithmetic, Array
 from irl_opt.core.result import Result
 from irl_opt.instance.instance import Instance
-from irl_opt.inverse.choices import required_experts
-from irl_opt.rewards.behaviour import behaviour_of
+from irl_opt.instance.choices import required_experts
+from irl_opt.rewards.behaviour import Behaviour, behaviour_of
+from irl_opt.rewards.witnesses import Entry, behaviour_entry
 
 _VISIBLE_TAIL = 0.01
 
 
-def expert_expectations(instance: Instance, arithmetic: Arithmetic = FLOAT) -> list[Array]:
-    require_features(instance)
-    experts = required_experts(instance)
-    return [behaviour_of(e, instance, arithmetic).feature_expectations for e in experts]
+@dataclass(frozen=True, eq=False)
+class Targets:
+    instance: Instance
+    behaviours: Sequence[Behaviour]
+
+    @classmethod
+    def of(cls, instance: Instance, arithmetic: Arithmetic = FLOAT) -> Targets:
+        require_features(instance)
+        experts = required_experts(instance)
+        return cls(instance, [behaviour_of(expert, instance, arithmetic) for expert in experts])
+
+    @property
+    def each(self) -> list[Array]:
+        return [behaviour.feature_expectations for behaviour in self.behaviours]
+
+    @property
+    def mean(self) -> Array:
+        """Several experts count as one who is each of them equally often."""
+        return np.sum(self.each, axis=0) / len(self.behaviours)
+
+    def describe(self, result: Result, *, pooled: bool = True) -> None:
+        instance = self.instance
+        named = zip(instance.experts, map(instance.named, self.each), strict=True)
+        result.details["expert_feature_expectations"] = {expert.name: mu for expert, mu in named}
+        result.notes += _truncations(instance)
+        if pooled and len(self.behaviours) > 1:
+            result.notes.append("The experts count as one, with their mean feature expectations.")
+
+    def entry(self) -> Entry:
+        """Their part of a certificate."""
+        return {"targets": list(map(behaviour_entry, self.instance.experts, self.behaviours))}
 
 
 def require_features(instance: Instance) -> None:
@@ -28,17 +57,6 @@ def require_features(instance: Instance) -> None:
             f"{instance.source}: kind {instance.problem.kind} needs features; add some, or set "
             'features = "states" for one in each state'
         )
-
-
-def pooled(expectations: Sequence[Array]) -> Array:
-    """Several experts count as one who is each of them equally often."""
-    return np.sum(expectations, axis=0) / len(expectations)
-
-
-def describe_experts(result: Result, instance: Instance, expectations: Sequence[Array]) -> None:
-    named = zip(instance.experts, map(instance.named, expectations), strict=True)
-    result.details["expert_feature_expectations"] = {expert.name: mu for expert, mu in named}
-    result.notes += _truncations(instance)
 
 
 def _truncations(instance: Instance) -> Iterator[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -24,8 +25,6 @@ from irl_opt.mdp import graph
 from irl_opt.mdp.empirical import model_pairs
 from irl_opt.mdp.mdp import MDP
 from irl_opt.mdp.model import Model, one_step_model, resolve, restrict_to_ending
-from irl_opt.planning.linear import Chain
-from irl_opt.rewards.behaviour import best_policy
 
 # Actions whose probabilities and features differ by no more than this are one action. A rounding
 # error, as between 0.1 + 0.2 and 0.3, must not make an action its own rival.
@@ -58,11 +57,6 @@ class Choices:
         return self.model.chain(self.policy)
 
     @cached_property
-    def chain(self) -> Chain:
-        """I - gP_E, ready to solve with, in floating point."""
-        return Chain(self.moves, self.model.discount)
-
-    @cached_property
     def uncertain(self) -> BoolArray:
         """The states from which the expert may come to one that was not observed."""
         if self.observed.all():
@@ -87,7 +81,7 @@ class Choices:
         unseen = np.setdiff1d(self.model.mdp_state, self.model.mdp_state[self.observed])
         return [mdp.states[state] for state in unseen.tolist()]
 
-    def read_as(self, arithmetic: Arithmetic) -> Choices:
+    def read_as(self, arithmetic: Arithmetic) -> Self:
         if arithmetic == self.model.arithmetic:
             return self
         return replace(self, model=whole_model(self.model.mdp, arithmetic))
@@ -95,30 +89,31 @@ class Choices:
 
 def whole_model(mdp: MDP, arithmetic: Arithmetic = FLOAT) -> Model:
     """As `resolve`, but a state counts whether or not the start leads to it."""
-    if mdp.discount == 1 and mdp.horizon is None:
-        return restrict_to_ending(one_step_model(mdp, arithmetic), keep_unreached=True)
-    return resolve(mdp, arithmetic)
+    if mdp.discount < 1 or mdp.horizon is not None:
+        return resolve(mdp, arithmetic)
+    if (key := ("whole", arithmetic)) not in mdp.resolved:
+        mdp.resolved[key] = restrict_to_ending(one_step_model(mdp, arithmetic), keep_unreached=True)
+    return mdp.resolved[key]
 
 
-def read_choices(instance: Instance, *, by_features: bool = False) -> list[Choices]:
-    """Each expert's choices: every action that it ever takes in a state.
+def choices_of(
+    expert: Expert, instance: Instance, best: BoolArray | None, *, by_features: bool
+) -> Choices:
+    """Every action that an expert ever takes in a state. `best` marks a simulated expert's.
 
     `by_features` is for the soft margins. Only a state's likeliest actions are then the expert's,
     and actions differ if their features do.
     """
-    choices = []
-    for expert in required_experts(instance):
-        model = whole_model(expert.mdp)
-        amounts = _amounts(expert, instance, model)
-        taken = amounts > 0
-        if by_features:
-            most = np.maximum.reduceat(amounts, model.first_pair[:-1])
-            taken &= amounts >= (1 - SAME) * most[model.pair_state]
-        taken |= model.mdp.terminal[model.mdp_state[model.pair_state]]
-        if model.may_loop:
-            taken = _without_endless(taken, model, f"{instance.source}: {expert.name}")
-        choices.append(Choices(expert.name, model, taken, *_compare(model, taken, by_features)))
-    return choices
+    model = whole_model(expert.mdp)
+    amounts = _amounts(expert, instance, model) if best is None else as_floats(best)
+    taken = amounts > 0
+    if by_features:
+        most = np.maximum.reduceat(amounts, model.first_pair[:-1])
+        taken &= amounts >= (1 - SAME) * most[model.pair_state]
+    taken |= model.mdp.terminal[model.mdp_state[model.pair_state]]
+    if model.may_loop:
+        taken = _without_endless(taken, model, f"{instance.source}: {expert.name}")
+    return Choices(expert.name, model, taken, *_compare(model, taken, by_features))
 
 
 def required_experts(instance: Instance) -> tuple[Expert, ...]:
@@ -136,14 +131,6 @@ def _amounts(expert: Expert, instance: Instance, model: Model) -> FloatArray:
     if expert.policy is not None:
         table = expert.policy.table
         return table[np.minimum(model.step[model.pair_state], len(table) - 1), model.mdp_pair]
-    if expert.optimal_for is not None:
-        policy = best_policy(model, instance.vector(expert.optimal_for))
-        if policy is None:
-            raise InputError(
-                f"{place}: under `optimal_for` some loop gains for ever, so no policy is best; "
-                "lower those weights or the discount"
-            )
-        return policy
     if expert.trajectories is not None and expert.trajectories.goals is None:
         pairs = model_pairs(expert.trajectories, model)
         counts = np.bincount(pairs[pairs >= 0], minlength=model.pair_count)
@@ -167,9 +154,10 @@ def _without_endless(taken: BoolArray, model: Model, place: str) -> BoolArray:
     observed = np.logical_or.reduceat(taken, model.first_pair[:-1])
     endless = model.never_ending(taken | ~observed[model.pair_state]) & observed
     if (met := np.flatnonzero(endless & model.reached_by(taken))).size:
+        states = listing(map(model.state_label, met.tolist()), 3)
         raise InputError(
-            f"{place} never ends once in state {listing(map(model.state_label, met.tolist()), 3)}, which "
-            "discount 1 does not allow; give the MDP a horizon or a lower discount"
+            f"{place} never ends once in state {states}, which discount 1 does not allow; "
+            "give the MDP a horizon or a lower discount"
         )
     return taken & ~endless[model.pair_state]
 

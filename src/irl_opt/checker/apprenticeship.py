@@ -1,0 +1,74 @@
+"""Kinds `apprenticeship` and `lpal`, which both aim at the experts' mean feature expectations."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from irl_opt.checker.audit import Audit, Refusal, rounded, show
+from irl_opt.checker.bellman import Earned, best_return, returned_policy
+from irl_opt.checker.evidence import expert_behaviour
+from irl_opt.checker.maxmin import check_maxmin
+from irl_opt.core.numbers import Array, Scalar
+from irl_opt.instance.choices import required_experts
+from irl_opt.instance.instance import Instance
+from irl_opt.instance.simplex import as_maxmin
+from irl_opt.mdp.model import resolve
+
+
+def expert_behaviours(instance: Instance, audit: Audit) -> list[Earned]:
+    experts = required_experts(instance)
+    proofs = zip(experts, audit.certificate["targets"].each(len(experts)), strict=True)
+    return [expert_behaviour(expert, instance, proof, audit)[0] for expert, proof in proofs]
+
+
+def check_lpal(instance: Instance, audit: Audit) -> None:
+    target = _target(instance, audit)
+    check_maxmin(as_maxmin(instance, target.features), audit, target)
+    if audit.result.get("distance") is not None:
+        reached = audit.named("feature_expectations", instance.features)
+        distance = _length(reached - rounded(target.features))
+        _check_distance(distance, _length(rounded(target.features)), audit)
+
+
+def check_apprenticeship(instance: Instance, audit: Audit) -> None:
+    """For any direction w, no policy comes nearer than (w.mu_E - the best return under w) / |w|."""
+    model, proof, target = resolve(instance.world, audit.arithmetic), audit.certificate, _target(instance, audit)
+    miss = target - returned_policy(model, audit)
+    distance, error = _length(miss.features), _length(miss.errors)
+    steps = np.bincount(model.features.rows, rounded(model.features.values) ** 2, 1)
+    audit.slack = max(audit.tolerance, 4e-16) * max(distance, math.sqrt(steps.max()))
+    audit.between("value", distance - error, distance + error, f"the policy is {show(distance)} away")
+    _check_distance(distance, math.sqrt(steps.max()), audit)
+
+    direction, lead = proof["direction"].vector(len(instance.features)), 0
+    if not (length := _length(direction)) > 0:
+        raise Refusal("weights", "they have no direction")
+    audit.matches("weights", instance.features, rounded(direction) / length, 1e-12)
+    if "values" in proof and (best := best_return(model, direction, proof["values"], audit)) is not None:
+        lead = max(target.at_least(direction) - best, 0)
+    squared = miss.features @ miss.features
+    closed = audit.exact and lead * lead == squared * (direction @ direction)
+    lower = distance if closed else min(float(rounded(lead)) / length, distance)
+
+    claims = audit.result  # `bounds` would take `exact_value` for the distance, not for its square
+    audit.result = {**claims, "exact_value": None}
+    audit.bounds(lower, distance, "no policy is nearer than", "the policy is no further than")
+    audit.result = claims
+    audit.exact_value(squared if closed else None)
+
+
+def _target(instance: Instance, audit: Audit) -> Earned:
+    each = expert_behaviours(instance, audit)
+    features, errors = zip(*((one.features, one.errors) for one in each), strict=True)
+    return Earned(np.sum(features, axis=0) / len(each), np.sum(errors, axis=0) / len(each))
+
+
+def _check_distance(distance: float, size: Scalar, audit: Audit) -> None:
+    near = abs(audit.number("distance") - distance) <= max(audit.tolerance, 1e-14) * max(distance, size)
+    audit.check("distance", near, f"it is {show(distance)}", f"it is {show(distance)}, not as stated")
+
+
+def _length(vector: Array) -> float:
+    return math.sqrt(rounded(vector @ vector))

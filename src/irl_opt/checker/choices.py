@@ -1,0 +1,85 @@
+"""What the checks of Ng and Russell's programs share: an expert's values, and the best policy.
+
+In floats, a vector must solve its linear system to within rounding error, and is then taken as
+the solution.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from irl_opt.checker.audit import Audit, Part, Refusal
+from irl_opt.checker.bellman import even_among_best, returned_policy, stated_policy
+from irl_opt.core.numbers import Array, IntArray, sum_by
+from irl_opt.instance.choices import Choices, choices_of, required_experts, whole_model
+from irl_opt.instance.instance import Instance
+from irl_opt.mdp.model import Model
+
+RESIDUAL = 1e-4  # of the tolerance
+
+
+def each_expert(
+    instance: Instance, audit: Audit, *, by_features: bool
+) -> Iterator[tuple[Choices, Part]]:
+    experts = required_experts(instance)
+    for expert, proof in zip(experts, audit.certificate["experts"].each(len(experts)), strict=True):
+        best = None
+        if expert.optimal_for is not None:
+            model = whole_model(expert.mdp, audit.arithmetic)
+            weights = instance.vector(expert.optimal_for, audit.arithmetic)
+            best = even_among_best(model, weights, proof, audit, expert.name) != 0
+        seen = choices_of(expert, instance, best, by_features=by_features)
+        yield seen.read_as(audit.arithmetic), proof
+
+
+def leads(seen: Choices, scores: Array) -> Array:
+    """For each pair, how far the expert's score in its state exceeds its own."""
+    model = seen.model
+    return sum_by(model.pair_state, seen.policy * scores, model.state_count)[model.pair_state] - scores
+
+
+def swaps(seen: Choices, pairs: IntArray, amounts: Array) -> Array:
+    """The transpose of `leads`: take these amounts off the pairs, and give them to the expert."""
+    model = seen.model
+    moved = sum_by(model.pair_state[pairs], amounts, model.state_count)
+    return moved[model.pair_state] * seen.policy - sum_by(pairs, amounts, model.pair_count)
+
+
+def expert_values(seen: Choices, rewards: Array, proof: Part, audit: Audit) -> Array:
+    """The V with V = r_E + g P_E V, for a reward on each pair."""
+    model = seen.model
+    values = proof.vector(model.state_count)
+    backed = sum_by(model.pair_state, seen.policy * model.action_values(rewards, values), len(values))
+    size = max(np.abs(values).max(), np.abs(rewards).max())
+    if not np.abs(backed - values).max() <= RESIDUAL * audit.tolerance * size:
+        raise Refusal("certificate", f"its values for {seen.name} do not follow from the reward")
+    return values
+
+
+def check_flow(seen: Choices, flow: Array, source: Array, amounts: Array, audit: Audit) -> None:
+    """That flow = source + g P_E' flow, so that source.V = flow.r_E for every reward."""
+    model = seen.model
+    carried = model.transitions.weigh_rows(flow[model.pair_state] * seen.policy) * model.discount
+    size = max(np.abs(flow).max(), np.abs(amounts).max(initial=0))
+    if not np.abs(source + carried - flow).max() <= RESIDUAL * audit.tolerance * size:
+        raise Refusal("certificate", f"its multipliers for {seen.name} do not balance")
+
+
+def least_by(group: IntArray, margins: Array) -> Array:
+    """The least margin of each group. Groups are runs."""
+    return np.minimum.reduceat(margins, np.flatnonzero(np.diff(group, prepend=-1))) if len(group) else margins
+
+
+def check_best_policy(model: Model, rewards: Array, audit: Audit) -> None:
+    """That the result's policy, if it has one, takes only best actions for a reward on pairs."""
+    if audit.result.get("policy") is None and "values" not in audit.certificate:
+        audit.notes.append("The result has no policy, so only the reward was checked.")
+        return
+    returned_policy(model, audit)
+    values, used = audit.certificate["values"].vector(model.state_count), stated_policy(model, audit) != 0
+    gains = model.action_values(rewards, values) - values[model.pair_state]
+    allowed = audit.tolerance * max(np.abs(values).max(), np.abs(rewards).max())
+    greedy = np.all(gains <= allowed) and np.all(gains[used] >= -allowed)
+    audit.check("policy", greedy, "it is best for the reward", "it is not best for the reward")

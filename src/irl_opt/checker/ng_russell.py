@@ -1,0 +1,116 @@
+"""Kind `ng-russell`. The reward's margins give the lower bound, and weak duality the upper one."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from irl_opt.checker.audit import Audit, Part, Refusal, show
+from irl_opt.checker.bellman import episode_steps
+from irl_opt.checker.choices import (
+    RESIDUAL,
+    check_best_policy,
+    check_flow,
+    each_expert,
+    expert_values,
+    leads,
+    least_by,
+    swaps,
+)
+from irl_opt.core.numbers import Array, Scalar, sum_by
+from irl_opt.core.sparse import Sparse
+from irl_opt.instance.choices import Choices
+from irl_opt.instance.instance import Instance
+from irl_opt.mdp.model import Model, resolve
+
+
+def check_ng_russell(instance: Instance, audit: Audit) -> None:
+    problem, arithmetic = instance.problem, audit.arithmetic
+    names = list(dict.fromkeys(name for expert in instance.experts for name in expert.mdp.states))
+    position = {name: index for index, name in enumerate(names)}
+    reward, largest = audit.claimed("reward", names), arithmetic.scalar(problem.max_reward)
+    if np.any(np.abs(reward) > largest):
+        raise Refusal("reward", "it exceeds max_reward")
+    l1 = _penalty(instance, audit)
+
+    def places(model: Model) -> Array:
+        """Each state's position in the reward; one past its end for a state that it leaves out."""
+        return np.array([position.get(name, len(names)) for name in model.mdp.states])[model.mdp_state]
+
+    value, prices, spare = -l1 * np.abs(reward).sum(), reward * 0, arithmetic.scalar(0)
+    bounded = audit.result.get("upper_bound") is not None
+    for seen, proof in each_expert(instance, audit, by_features=False):
+        at = places(seen.model)
+        value += _total_margin(seen, reward[at], problem.margin, largest, proof, audit)
+        if bounded:
+            own, leftover = _prices(seen, problem.margin, proof, audit)
+            prices, spare = prices + sum_by(at, own, len(names)), spare + leftover * largest
+    audit.check("reward", True, "no rival action beats an expert's under it")
+    audit.set_scale(value, largest)
+    audit.between("value", value, value, f"the reward's margins less its penalty come to {show(value)}")
+    # For every reward that is allowed, the margins come to at most prices.R.
+    excess = np.abs(prices) - l1
+    upper = largest * excess[excess > 0].sum() + spare if bounded else None
+    audit.bounds(value, upper, "the reward attains", "no reward attains more than")
+
+    world = resolve(instance.world, arithmetic)
+    paid = np.append(reward, arithmetic.full(1, 0))[places(world)]
+    check_best_policy(world, paid[world.pair_state], audit)
+
+
+def _penalty(instance: Instance, audit: Audit) -> Scalar:
+    used, given = audit.certificate["l1"].rational(), instance.problem.l1
+    if used < 0 or (given is not None and str(used) != str(given)):
+        raise Refusal("problem", f"it was solved with l1 = {show(used)}, unlike the instance")
+    if given is None:
+        audit.notes.append(f"The instance gives no l1, so the result's {show(used)} was used.")
+    return audit.arithmetic.scalar(used)
+
+
+def _total_margin(
+    seen: Choices, reward: Array, margin: str, largest: Scalar, proof: Part, audit: Audit
+) -> Scalar:
+    model, allowed = seen.model, audit.tolerance * largest
+    rewards = reward[model.pair_state]
+    values = expert_values(seen, rewards, proof["V"], audit)
+    ahead = leads(seen, model.transitions @ values)
+    margins, holds = ahead[seen.rivals], np.all(np.abs(ahead[seen.alternatives]) <= allowed)
+    if (unsure := seen.uncertain).any():
+        upside = values * 0
+        upside[unsure] = proof["upside"].amounts(int(unsure.sum()))
+        gains = model.action_values(rewards, values + upside) - (values + upside)[model.pair_state]
+        holds = holds and np.all(gains[unsure[model.pair_state]] <= allowed)
+        margins = margins - _likelier_for_rivals(seen) @ upside
+    if not (holds and np.all(margins >= -allowed)):
+        raise Refusal("reward", f"it is not shown to make the actions of {seen.name} optimal")
+    return least_by(seen.groups(seen.rivals, margin)[0], margins).sum()
+
+
+def _prices(seen: Choices, margin: str, proof: Part, audit: Audit) -> tuple[Array, Scalar]:
+    """Prices c with total margin <= c.R, plus what rounding errors add for each unit of reward."""
+    model, (group, leaders) = seen.model, seen.groups(seen.rivals, margin)
+    rivals, ties = proof["rivals"].amounts(len(group)), proof["ties"].vector(len(seen.alternatives))
+    if not np.all(sum_by(group, rivals, len(leaders)) >= 1 - RESIDUAL * audit.tolerance):
+        raise Refusal("upper_bound", "the multipliers leave out a margin")
+    swapped = swaps(seen, seen.rivals, rivals) + swaps(seen, seen.alternatives, ties)
+    source, flow = model.transitions.weigh_rows(swapped), -proof["evaluation"].vector(model.state_count)
+    prices, leftover, amounts = flow, audit.arithmetic.scalar(0), np.concatenate([rivals, ties])
+    if (unsure := seen.uncertain).any():
+        pairs = np.flatnonzero(unsure[model.pair_state])
+        use = sum_by(pairs, proof["ceiling"].amounts(len(pairs)), model.pair_count)
+        outflow, amounts = model.bellman.weigh_rows(use), np.concatenate([amounts, use])
+        source, prices = source + outflow, flow - sum_by(model.pair_state, use, model.state_count)
+        unpaid = (outflow - _likelier_for_rivals(seen).weigh_rows(rivals))[unsure]
+        if np.any(unpaid > 0) and audit.exact:
+            raise Refusal("upper_bound", "the multipliers leave out the unobserved states")
+        if np.any(unpaid > 0):
+            leftover = unpaid[unpaid > 0].sum() * 2 * episode_steps(model, audit)
+    check_flow(seen, flow, source, amounts, audit)
+    return prices, leftover
+
+
+def _likelier_for_rivals(seen: Choices) -> Sparse:
+    """By how much each rival is likelier than the expert to lead to each state."""
+    lead = seen.differences(seen.rivals)
+    return replace(lead, values=(np.abs(lead.values) - lead.values) / 2)

@@ -1,0 +1,141 @@
+"""Solve Ng and Russell's finite LP, and compute both bounds afresh from the solver's answer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+import numpy as np
+
+from irl_opt.core.errors import SolverError
+from irl_opt.core.numbers import Array, FloatArray, Scalar
+from irl_opt.core.result import Status
+from irl_opt.core.run import Run
+from irl_opt.inverse.duality import dual_bound, multipliers_of, reduced_costs, topped_up
+from irl_opt.inverse.ng_russell_program import RewardLP
+from irl_opt.programs.program import Outcome, Program, Solution
+from irl_opt.programs.session import solve_program
+
+NOISE = 1e-8  # of max_reward: what a solver may leave in place of 0
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A point that meets the program's rows, and multipliers that bound its optimum."""
+
+    point: Mapping[str, Array]
+    value: Scalar
+    status: Status
+    upper_bound: Scalar = None
+    amounts: Mapping[str, Array] = field(default_factory=dict)
+    solution: Solution | None = None
+
+    @property
+    def reward(self) -> Array:
+        return self.point["gain"] - self.point["loss"]
+
+
+def find_threshold(lp: RewardLP, run: Run) -> float | None:
+    """The least penalty at which R = 0 is optimal. None if the run was stopped."""
+    solution = _solve(lp.threshold_program(), run)
+    if not solution.solved:
+        return None
+    ratio = solution.objective / float(lp.max_reward)
+    return ratio if ratio > 10 * NOISE else 0.0
+
+
+def fit_reward(lp: RewardLP, l1: Fraction, run: Run) -> Fit:
+    program, largest = lp.program(l1), float(lp.max_reward)
+    solution = _solve(program, run)
+    best, value = _zeros(lp, program), 0.0
+    if not solution.solved:
+        return Fit(best, value, run.stopped or Status.TIME_LIMIT)
+    amounts = _repaired_multipliers(lp, program, solution)
+    upper = dual_bound(program, amounts, _reach(lp))
+    reward = solution.values["gain"] - solution.values["loss"]
+    nearest = largest * np.round(reward / largest)  # most rewards lie at a bound or at 0
+    for noise in NOISE, NOISE / 100, 0:
+        if upper - value <= run.allowed_gap(value, largest) / 10:
+            break
+        tidied = np.where(np.abs(reward - nearest) <= noise * largest, nearest, reward)
+        if point := _point_at(lp, program, tidied, solution):
+            earned = sum(float(b.cost @ point[b.name]) for b in program.variables if b.cost is not None)
+            if earned > max(value, NOISE * largest):
+                best, value = point, earned
+    status = Status.OPTIMAL if upper - value <= run.allowed_gap(value, largest) else Status.STALLED
+    return Fit(best, value, status, max(upper, value), amounts, solution)
+
+
+def fit_exactly(lp: RewardLP, l1: Fraction, run: Run, rough: Fit) -> Fit:
+    """For a program in rationals. Raises `Stopped` if the run is."""
+    from irl_opt.programs.exact import ExactSolver
+
+    program, start = lp.program(l1), rough.solution
+    sizes = {rows.name: len(rows.rhs) for rows in program.rows}
+    if start is not None and sizes != {name: len(duals) for name, duals in start.duals.items()}:
+        start = None  # rounding made a tie that the rationals do not
+    solution = ExactSolver(program, run).solve(start)
+    point = solution.values if solution.objective else _zeros(lp, program)
+    value = solution.objective
+    return Fit(point, value, Status.OPTIMAL, value, multipliers_of(program, solution))
+
+
+def _solve(program: Program, run: Run) -> Solution:
+    solution = solve_program(program, run)
+    if solution.outcome not in (Outcome.SOLVED, Outcome.STOPPED):  # R = 0 fits, and R is bounded
+        raise SolverError(
+            f"rounding errors made the solver call the program {solution.outcome}; "
+            "try another back end"
+        )
+    return solution
+
+
+def _zeros(lp: RewardLP, program: Program) -> dict[str, Array]:
+    return {block.name: lp.arithmetic.full(block.size, 0) for block in program.variables}
+
+
+def _point_at(
+    lp: RewardLP, program: Program, reward: FloatArray, solution: Solution
+) -> dict[str, Array] | None:
+    """The values and margins that a reward gives. None if it leaves an expert beaten."""
+    point = {**solution.values, "gain": np.maximum(reward, 0), "loss": np.maximum(-reward, 0)}
+    for index, expert in enumerate(lp.experts):
+        point["V" + lp.suffix(index)] = expert.values(reward[lp.places[index]])
+        point["margin" + lp.suffix(index)] = 0 * point["margin" + lp.suffix(index)]
+    sides: dict[str, FloatArray] = {}
+    for rows in program.rows:
+        sides[rows.name] = side = np.sum([m @ point[name] for name, m in rows.terms.items()], axis=0)
+        missed = np.abs(side) if rows.sense == "==" else -side
+        if missed.max(initial=0) > 2 * NOISE * float(lp.max_reward):
+            return None
+    for index, expert in enumerate(lp.experts):
+        least = point["margin" + lp.suffix(index)]
+        least.fill(np.inf)
+        group, _ = expert.groups(expert.rivals, lp.margin)
+        np.minimum.at(least, group, sides["rivals" + lp.suffix(index)])
+    return point
+
+
+def _repaired_multipliers(lp: RewardLP, program: Program, solution: Solution) -> dict[str, Array]:
+    """The solver's multipliers, changed so that the margins and V drop out of their bound."""
+    amounts = multipliers_of(program, solution)
+    for index, expert in enumerate(lp.experts):
+        rivals = "rivals" + lp.suffix(index)
+        amounts[rivals] = topped_up(amounts[rivals], expert.groups(expert.rivals, lp.margin)[0])
+    costs = reduced_costs(program, amounts)
+    for index, expert in enumerate(lp.experts):
+        amounts["evaluation" + lp.suffix(index)] -= expert.visits(costs["V" + lp.suffix(index)])
+    return amounts
+
+
+def _reach(lp: RewardLP) -> float:
+    """The widest gap between two values: it prices the rounding errors left in the multipliers."""
+    lengths = []
+    for expert in lp.experts:
+        mdp = expert.model.mdp
+        if expert.model.may_loop:
+            lengths.append(float(expert.values(np.ones(expert.model.state_count)).max()))
+        else:
+            lengths.append(mdp.horizon + 1 if mdp.horizon else float(1 / (1 - mdp.discount)))
+    return 2 * float(lp.max_reward) * max(lengths)
