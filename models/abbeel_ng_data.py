@@ -14,6 +14,13 @@ from irl_opt.inverse.targets import Targets
 from irl_opt.mdp.model import resolve
 
 
+def read(instance: irl_opt.Instance) -> tuple[MDP, np.ndarray]:
+    """The world, and mu_E."""
+    model = resolve(instance.world)
+    world = MDP(model.bellman.to_scipy(), model.features.to_scipy(), model.start, model)
+    return world, Targets.of(instance).mean
+
+
 def main(description: str, solver: str, apprentice) -> None:
     """Run a model, which returns the feature expectations of its policies and their shares."""
     parser = argparse.ArgumentParser(description=description.splitlines()[0])
@@ -24,10 +31,9 @@ def main(description: str, solver: str, apprentice) -> None:
     options = parser.parse_args()
     try:
         instance = irl_opt.with_problem(irl_opt.load(options.file), "apprenticeship")
-        model, mu_E = resolve(instance.world), Targets.of(instance).mean
+        world, mu_E = read(instance)
     except irl_opt.InputError as error:
         parser.error(str(error))
-    world = MDP(model.bellman.to_scipy(), model.features.to_scipy(), model.start, model)
     mus, shares = apprentice(world, mu_E, options.epsilon, options.rounds, options.solver)
 
     mu = shares @ np.array(mus)

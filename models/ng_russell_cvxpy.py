@@ -9,7 +9,7 @@ import numpy as np
 from ng_russell_data import main
 
 
-def solve(data, solver):
+def ng_russell(data, solver):
     R = cp.Variable(len(data.states))
     inverse = np.linalg.inv(np.eye(len(data.states)) - data.gamma * data.P_E)
     margins = [(data.P_E[s] - P_a) @ inverse @ R for s, P_a in data.P_a.items()]
@@ -21,4 +21,4 @@ def solve(data, solver):
 
 
 if __name__ == "__main__":
-    main(__doc__, "HIGHS", solve)
+    main(__doc__, "HIGHS", ng_russell)
