@@ -79,7 +79,9 @@ def test_projection_follows_the_papers_recurrence():
     for new in asked[1:]:
         margins.append(np.linalg.norm(target - mixed))
         assert new @ (target - mixed) == pytest.approx((points @ (target - mixed)).max())
-        mixed = mixed + (new - mixed) * ((new - mixed) @ (target - mixed)) / np.sum((new - mixed) ** 2)
+        mixed = mixed + (new - mixed) * ((new - mixed) @ (target - mixed)) / np.sum(
+            (new - mixed) ** 2
+        )
     assert [entry.error for entry in run.history] == pytest.approx(margins)
 
 

@@ -17,7 +17,9 @@ WAYS = ["policy"], ["optimal_for"], ["trajectories"], ["policy", "trajectories"]
 def varied(kind, seed):
     small = world(seed, horizon=3 if seed % 5 == 4 else None)
     ways = [*WAYS, ["feature_expectations"]] if kind in KINDS[2:] else WAYS
-    return small.instance(kind, *ways[seed // 2 % len(ways)], rollouts=100, rounds=None if kind != KINDS[2] else 5)
+    return small.instance(
+        kind, *ways[seed // 2 % len(ways)], rollouts=100, rounds=None if kind != KINDS[2] else 5
+    )
 
 
 def saved(result):
@@ -55,7 +57,13 @@ def forgeries(content):
     yield "policy", content["policy"] | {state: other}
 
 
-EXAMPLES = "corridor-reward", "commute-weights", "commute-episodes", "commute-apprentice", "commute-lpal"
+EXAMPLES = (
+    "corridor-reward",
+    "commute-weights",
+    "commute-episodes",
+    "commute-apprentice",
+    "commute-lpal",
+)
 
 
 @pytest.mark.parametrize("exact", [False, True])
@@ -82,7 +90,10 @@ def test_a_worse_answer_cannot_pass_as_optimal(kind):
     assert verify(instance, halved | {"status": "stalled"})
     assert [check.claim for check in verify(instance, halved).failures] == ["status"]
     multipliers = proof["experts"][0] if kind == "ng-russell" else proof
-    for holder, name in (multipliers, "rivals"), (proof["experts"][0], "evaluation" if kind == "ng-russell" else "flow"):
+    for holder, name in (
+        (multipliers, "rivals"),
+        (proof["experts"][0], "evaluation" if kind == "ng-russell" else "flow"),
+    ):
         holder[name]["entries"] = [entry / 2 for entry in holder[name]["entries"]]
     assert not verify(instance, halved | {"upper_bound": halved["value"]})
 

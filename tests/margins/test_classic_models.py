@@ -23,7 +23,9 @@ def model(root, monkeypatch):
 def test_the_ng_russell_models(model, monkeypatch, library, solver, seed, margin):
     instance = world(seed).instance("ng-russell", l1=0.1, margin=margin)
     monkeypatch.setattr(irl_opt, "load", lambda _: instance)
-    value, _ = model(f"ng_russell_{library}").ng_russell(model("ng_russell_data").read("", None), solver)
+    value, _ = model(f"ng_russell_{library}").ng_russell(
+        model("ng_russell_data").read("", None), solver
+    )
     assert value == pytest.approx(irl_opt.solve(instance).value, abs=1e-6)
 
 

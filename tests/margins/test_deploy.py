@@ -13,7 +13,9 @@ DEMO, OTHER = world(1, size=5), world(2, size=5)
 def from_file(kind):
     experts = [{"mdp": "demo", **DEMO.expert("policy")}]
     mdps = {"demo": DEMO.mdp(), "other": OTHER.mdp()}
-    return irl_opt.build(problem={"kind": kind, "mdp": "other", "rollouts": 100}, mdps=mdps, experts=experts)
+    return irl_opt.build(
+        problem={"kind": kind, "mdp": "other", "rollouts": 100}, mdps=mdps, experts=experts
+    )
 
 
 @pytest.mark.parametrize("kind", ["ng-russell", "ng-russell-features", "ng-russell-trajectories"])
@@ -31,8 +33,11 @@ def test_the_other_mdps_best_policy_is_returned(kind):
 def test_features_are_matched_by_name():
     result = solve(DEMO.instance("ng-russell-features"))
     shuffled = irl_opt.mdp_from_arrays(
-        OTHER.moves, np.column_stack([OTHER.features[:, ::-1], np.arange(5)]), discount=OTHER.discount,
-        feature_names=[*NAMES[::-1], "new"], layout="product",
+        OTHER.moves,
+        np.column_stack([OTHER.features[:, ::-1], np.arange(5)]),
+        discount=OTHER.discount,
+        feature_names=[*NAMES[::-1], "new"],
+        layout="product",
     )
     deployed = deploy(result, shuffled)
     assert deployed.value == pytest.approx(deploy(result, OTHER.mdp()).value)
@@ -49,7 +54,9 @@ def test_what_cannot_be_deployed_is_refused():
         deploy(solve(DEMO.instance("ng-russell-features")), unlike)
 
 
-@pytest.mark.parametrize("kind", ["maxmin", "ng-russell", "lpal", "apprenticeship", "maxent", "cloning"])
+@pytest.mark.parametrize(
+    "kind", ["maxmin", "ng-russell", "lpal", "apprenticeship", "maxent", "cloning"]
+)
 def test_any_result_reports_its_regret(kind):
     truth = np.array([1, -1, 0.5])
     named = dict(zip(NAMES, truth.tolist(), strict=True))

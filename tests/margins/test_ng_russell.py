@@ -25,7 +25,9 @@ def jumps(size, expert, actions=2, **settings):
     ]
     mdp = {"discount": 0.9, "start": 0, "transitions": rows}
     experts = expert if isinstance(expert, list) else [expert]
-    return irl_opt.build(problem={"kind": "ng-russell", **settings}, mdps={"m": mdp}, experts=experts)
+    return irl_opt.build(
+        problem={"kind": "ng-russell", **settings}, mdps={"m": mdp}, experts=experts
+    )
 
 
 ALWAYS_1 = {"policy": {0: 1, 1: 1}}
@@ -106,7 +108,9 @@ def test_the_actions_seen_are_optimal_whatever_is_done_elsewhere(seed):
 def test_a_copy_of_the_experts_action_erases_no_margin(blur):
     moves = np.array([[[1, 0], [0.3, 0.7], [0.3 + blur, 0.7]]] * 2)
     mdp = irl_opt.mdp_from_arrays(moves, discount=0.9, layout="product")
-    instance = irl_opt.build(problem={"kind": "ng-russell", "l1": 0}, mdps={"m": mdp}, experts=[ALWAYS_1])
+    instance = irl_opt.build(
+        problem={"kind": "ng-russell", "l1": 0}, mdps={"m": mdp}, experts=[ALWAYS_1]
+    )
     assert solve(instance, exact=True).exact_value == "14/5"  # 0.7 * 2 in each state
 
 
@@ -129,7 +133,9 @@ def test_a_horizon_counts_a_margin_at_each_step_but_the_last():
 
 
 def test_the_interior_point_method_agrees_with_the_simplex_method():
-    mdp = irl_opt.mdp_from_arrays(grid_moves(14, 0.1), np.eye(196)[-1], discount=0.9, terminal=[195])
+    mdp = irl_opt.mdp_from_arrays(
+        grid_moves(14, 0.1), np.eye(196)[-1], discount=0.9, terminal=[195]
+    )
     expert = {"optimal_for": {"f0": 1}}
     instance = irl_opt.build(problem={"kind": "ng-russell"}, mdps={"m": mdp}, experts=[expert])
     quick, plain = solve(instance), solve(instance, method="direct")

@@ -44,7 +44,13 @@ def choices(gains, **sections):
         for action in ("taken", "other")
     ]
     features = [{"state": s, "action": "taken", "f": gain} for s, gain in enumerate(gains)]
-    mdp = {"discount": 1, "start": 0, "terminal": ["end"], "transitions": rows, "features": features}
+    mdp = {
+        "discount": 1,
+        "start": 0,
+        "terminal": ["end"],
+        "transitions": rows,
+        "features": features,
+    }
     expert = {"policy": dict.fromkeys(range(len(gains)), "taken")}
     sections = {"problem": {"kind": "ng-russell-features"}} | sections
     return irl_opt.build(mdps={"m": mdp}, experts=[expert], **sections)
@@ -52,7 +58,11 @@ def choices(gains, **sections):
 
 def test_a_negative_margin_counts_twice():
     result = solve(choices([5, -1]), exact=True)
-    assert (result.exact_value, result.weights, result.details["negative_margins"]) == ("3", {"f": 1}, 1)
+    assert (result.exact_value, result.weights, result.details["negative_margins"]) == (
+        "3",
+        {"f": 1},
+        1,
+    )
     assert solve(with_problem(choices([5, -1]), violation_penalty=4)).value == pytest.approx(1)
 
 
@@ -92,9 +102,16 @@ def test_rollouts_are_unbiased_and_know_their_error(seed, horizon):
 
 def test_with_discount_1_no_loop_is_left_to_gain():
     terrains = {"S": "grass", ".": "grass", "m": "mud"}
-    mdp = {"discount": 1, "start": "S", "goal": "G", "map": {"grid": ["SmG", "..."], "terrains": terrains}}
+    mdp = {
+        "discount": 1,
+        "start": "S",
+        "goal": "G",
+        "map": {"grid": ["SmG", "..."], "terrains": terrains},
+    }
     expert = {"optimal_for": {"grass": -0.1, "mud": -1}}
-    instance = irl_opt.build(problem={"kind": "ng-russell-trajectories"}, mdps={"m": mdp}, experts=[expert])
+    instance = irl_opt.build(
+        problem={"kind": "ng-russell-trajectories"}, mdps={"m": mdp}, experts=[expert]
+    )
     for seed in range(4):
         result = solve(instance, seed=seed)
         assert result.status.solved and result.weights["grass"] <= 0

@@ -27,6 +27,11 @@ from irl_opt.instance.loading import load, with_problem
 CHECKERS = {
     "maxmin": "maxmin:check_maxmin",
     "plan": "plan:check_plan",
+    "ng-russell": "ng_russell:check_ng_russell",
+    "ng-russell-features": "soft_margins:check_features",
+    "ng-russell-trajectories": "soft_margins:check_trajectories",
+    "apprenticeship": "apprenticeship:check_apprenticeship",
+    "lpal": "apprenticeship:check_lpal",
 }
 
 

@@ -34,19 +34,28 @@ def check_lpal(instance: Instance, audit: Audit) -> None:
 
 def check_apprenticeship(instance: Instance, audit: Audit) -> None:
     """For any direction w, no policy comes nearer than (w.mu_E - the best return under w) / |w|."""
-    model, proof, target = resolve(instance.world, audit.arithmetic), audit.certificate, _target(instance, audit)
+    model, proof, target = (
+        resolve(instance.world, audit.arithmetic),
+        audit.certificate,
+        _target(instance, audit),
+    )
     miss = target - returned_policy(model, audit)
     distance, error = _length(miss.features), _length(miss.errors)
     steps = np.bincount(model.features.rows, rounded(model.features.values) ** 2, 1)
     audit.slack = max(audit.tolerance, 4e-16) * max(distance, math.sqrt(steps.max()))
-    audit.between("value", distance - error, distance + error, f"the policy is {show(distance)} away")
+    audit.between(
+        "value", distance - error, distance + error, f"the policy is {show(distance)} away"
+    )
     _check_distance(distance, math.sqrt(steps.max()), audit)
 
     direction, lead = proof["direction"].vector(len(instance.features)), 0
     if not (length := _length(direction)) > 0:
         raise Refusal("weights", "they have no direction")
     audit.matches("weights", instance.features, rounded(direction) / length, 1e-12)
-    if "values" in proof and (best := best_return(model, direction, proof["values"], audit)) is not None:
+    if (
+        "values" in proof
+        and (best := best_return(model, direction, proof["values"], audit)) is not None
+    ):
         lead = max(target.at_least(direction) - best, 0)
     squared = miss.features @ miss.features
     closed = audit.exact and lead * lead == squared * (direction @ direction)
@@ -66,8 +75,12 @@ def _target(instance: Instance, audit: Audit) -> Earned:
 
 
 def _check_distance(distance: float, size: Scalar, audit: Audit) -> None:
-    near = abs(audit.number("distance") - distance) <= max(audit.tolerance, 1e-14) * max(distance, size)
-    audit.check("distance", near, f"it is {show(distance)}", f"it is {show(distance)}, not as stated")
+    near = abs(audit.number("distance") - distance) <= max(audit.tolerance, 1e-14) * max(
+        distance, size
+    )
+    audit.check(
+        "distance", near, f"it is {show(distance)}", f"it is {show(distance)}, not as stated"
+    )
 
 
 def _length(vector: Array) -> float:

@@ -37,7 +37,9 @@ def each_expert(
 def leads(seen: Choices, scores: Array) -> Array:
     """For each pair, how far the expert's score in its state exceeds its own."""
     model = seen.model
-    return sum_by(model.pair_state, seen.policy * scores, model.state_count)[model.pair_state] - scores
+    return (
+        sum_by(model.pair_state, seen.policy * scores, model.state_count)[model.pair_state] - scores
+    )
 
 
 def swaps(seen: Choices, pairs: IntArray, amounts: Array) -> Array:
@@ -51,7 +53,9 @@ def expert_values(seen: Choices, rewards: Array, proof: Part, audit: Audit) -> A
     """The V with V = r_E + g P_E V, for a reward on each pair."""
     model = seen.model
     values = proof.vector(model.state_count)
-    backed = sum_by(model.pair_state, seen.policy * model.action_values(rewards, values), len(values))
+    backed = sum_by(
+        model.pair_state, seen.policy * model.action_values(rewards, values), len(values)
+    )
     size = max(np.abs(values).max(), np.abs(rewards).max())
     if not np.abs(backed - values).max() <= RESIDUAL * audit.tolerance * size:
         raise Refusal("certificate", f"its values for {seen.name} do not follow from the reward")
@@ -69,7 +73,11 @@ def check_flow(seen: Choices, flow: Array, source: Array, amounts: Array, audit:
 
 def least_by(group: IntArray, margins: Array) -> Array:
     """The least margin of each group. Groups are runs."""
-    return np.minimum.reduceat(margins, np.flatnonzero(np.diff(group, prepend=-1))) if len(group) else margins
+    return (
+        np.minimum.reduceat(margins, np.flatnonzero(np.diff(group, prepend=-1)))
+        if len(group)
+        else margins
+    )
 
 
 def check_best_policy(model: Model, rewards: Array, audit: Audit) -> None:
@@ -78,7 +86,10 @@ def check_best_policy(model: Model, rewards: Array, audit: Audit) -> None:
         audit.notes.append("The result has no policy, so only the reward was checked.")
         return
     returned_policy(model, audit)
-    values, used = audit.certificate["values"].vector(model.state_count), stated_policy(model, audit) != 0
+    values, used = (
+        audit.certificate["values"].vector(model.state_count),
+        stated_policy(model, audit) != 0,
+    )
     gains = model.action_values(rewards, values) - values[model.pair_state]
     allowed = audit.tolerance * max(np.abs(values).max(), np.abs(rewards).max())
     greedy = np.all(gains <= allowed) and np.all(gains[used] >= -allowed)

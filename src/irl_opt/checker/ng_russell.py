@@ -36,7 +36,9 @@ def check_ng_russell(instance: Instance, audit: Audit) -> None:
 
     def places(model: Model) -> Array:
         """Each state's position in the reward; one past its end for a state that it leaves out."""
-        return np.array([position.get(name, len(names)) for name in model.mdp.states])[model.mdp_state]
+        return np.array([position.get(name, len(names)) for name in model.mdp.states])[
+            model.mdp_state
+        ]
 
     value, prices, spare = -l1 * np.abs(reward).sum(), reward * 0, arithmetic.scalar(0)
     bounded = audit.result.get("upper_bound") is not None
@@ -48,7 +50,9 @@ def check_ng_russell(instance: Instance, audit: Audit) -> None:
             prices, spare = prices + sum_by(at, own, len(names)), spare + leftover * largest
     audit.check("reward", True, "no rival action beats an expert's under it")
     audit.set_scale(value, largest)
-    audit.between("value", value, value, f"the reward's margins less its penalty come to {show(value)}")
+    audit.between(
+        "value", value, value, f"the reward's margins less its penalty come to {show(value)}"
+    )
     # For every reward that is allowed, the margins come to at most prices.R.
     excess = np.abs(prices) - l1
     upper = largest * excess[excess > 0].sum() + spare if bounded else None
@@ -94,7 +98,10 @@ def _prices(seen: Choices, margin: str, proof: Part, audit: Audit) -> tuple[Arra
     if not np.all(sum_by(group, rivals, len(leaders)) >= 1 - RESIDUAL * audit.tolerance):
         raise Refusal("upper_bound", "the multipliers leave out a margin")
     swapped = swaps(seen, seen.rivals, rivals) + swaps(seen, seen.alternatives, ties)
-    source, flow = model.transitions.weigh_rows(swapped), -proof["evaluation"].vector(model.state_count)
+    source, flow = (
+        model.transitions.weigh_rows(swapped),
+        -proof["evaluation"].vector(model.state_count),
+    )
     prices, leftover, amounts = flow, audit.arithmetic.scalar(0), np.concatenate([rivals, ties])
     if (unsure := seen.uncertain).any():
         pairs = np.flatnonzero(unsure[model.pair_state])

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from irl_opt.checker.apprenticeship import expert_behaviours
 from irl_opt.checker.audit import Audit, Part, Refusal, show
 from irl_opt.checker.choices import (
     RESIDUAL,
@@ -21,7 +22,6 @@ from irl_opt.checker.choices import (
     least_by,
     swaps,
 )
-from irl_opt.checker.apprenticeship import expert_behaviours
 from irl_opt.core.numbers import Array, IntArray, sum_by
 from irl_opt.instance.choices import Choices
 from irl_opt.instance.claims import Stated, stated_constraints
@@ -97,7 +97,10 @@ def _check_optimum(
         raise Refusal("weights", "they break a bound or a constraint")
     audit.check("weights", True, "they meet their bounds and constraints")
 
-    penalty, noise = arithmetic.scalar(instance.problem.violation_penalty), RESIDUAL * audit.tolerance
+    penalty, noise = (
+        arithmetic.scalar(instance.problem.violation_penalty),
+        RESIDUAL * audit.tolerance,
+    )
     value = arithmetic.scalar(0) + np.minimum(margins, margins * penalty).sum()
     models = [resolve(expert.mdp) for expert in instance.experts]
     audit.set_scale(value, max(m.largest_features @ widest.astype(float) for m in models))

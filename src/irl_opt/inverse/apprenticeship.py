@@ -12,21 +12,21 @@ from irl_opt.core.numbers import EXACT, FLOAT, Arithmetic, Array, FloatArray, Nu
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.core.sparse import Sparse
+from irl_opt.core.vectors import pack
 from irl_opt.instance.instance import Instance
+from irl_opt.inverse.exactly import answer
 from irl_opt.inverse.matching import Match, judge, match
 from irl_opt.inverse.targets import Targets
-from irl_opt.inverse.exactly import answer
-from irl_opt.core.vectors import pack
-from irl_opt.rewards.witnesses import Entry, heading, mixed_states, policy_entry
 from irl_opt.maxmin.certify import policy_from
 from irl_opt.maxmin.outcomes import describe_episodes
 from irl_opt.mdp.model import Model, resolve
 from irl_opt.mdp.policy import Policy
 from irl_opt.planning.linear import occupancy_of
 from irl_opt.planning.loops import ending_choice
-from irl_opt.rewards.behaviour import occupancy
 from irl_opt.planning.tabular import TabularPlanner
-from irl_opt.programs.program import Program, Outcome, Rows, Solution, Variables
+from irl_opt.programs.program import Outcome, Program, Rows, Solution, Variables
+from irl_opt.rewards.behaviour import occupancy
+from irl_opt.rewards.witnesses import Entry, heading, mixed_states, policy_entry
 
 _NOT_ATTAINED = (
     "With discount 1, the nearest mixture circles in a loop that its policies all but never "
@@ -66,7 +66,9 @@ def _solve(instance: Instance, run: Run) -> Iterator[Result]:
     distance = math.sqrt(miss @ miss)
     direction = miss if distance else EXACT.array(Numbers(found.weights))
     weights = as_floats(direction) / (distance or 1)
-    result = replace(found, weights=weights).result(instance.features, as_floats(reached), as_floats(targets.mean))
+    result = replace(found, weights=weights).result(
+        instance.features, as_floats(reached), as_floats(targets.mean)
+    )
     result.value = result.lower_bound = result.upper_bound = result.distance = distance
     result.exact_value = str(miss @ miss)
     yield _finished(result, targets, model, (policy, exact_use), (direction, values), run)
@@ -170,7 +172,9 @@ def _one_policy(
     otherwise = planner.probabilities(chief)
     policies = [policy_from(model, np.asarray(x), otherwise, 1e-15) for x in proposals]
     outcomes = [(policy, occupancy_of(model, policy)) for policy in policies]
-    return min(outcomes, key=lambda o: float(np.linalg.norm(model.features.weigh_rows(o[1]) - target)))
+    return min(
+        outcomes, key=lambda o: float(np.linalg.norm(model.features.weigh_rows(o[1]) - target))
+    )
 
 
 def _causes(instance: Instance) -> Iterator[str]:

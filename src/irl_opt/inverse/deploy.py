@@ -12,18 +12,18 @@ from irl_opt.core.errors import InputError, listing
 from irl_opt.core.numbers import Array, FloatArray, Numbers, arithmetic_of
 from irl_opt.core.result import Result
 from irl_opt.core.run import Run
+from irl_opt.core.vectors import pack
+from irl_opt.instance.choices import Choices
 from irl_opt.instance.instance import Instance
 from irl_opt.inverse.teachers import best_values
-from irl_opt.instance.choices import Choices
-from irl_opt.core.vectors import pack
-from irl_opt.rewards.behaviour import occupancy
-from irl_opt.rewards.witnesses import Entry, policy_entry
 from irl_opt.maxmin.plan import plan_on
 from irl_opt.mdp.mdp import MDP, FeatureTable
 from irl_opt.mdp.model import Model, resolve
 from irl_opt.mdp.policy import Policy
 from irl_opt.planning.linear import feature_expectations_of
 from irl_opt.planning.tabular import TabularPlanner
+from irl_opt.rewards.behaviour import occupancy
+from irl_opt.rewards.witnesses import Entry, policy_entry
 
 _TIE = 5e-8  # of the largest value: an LP leaves the expert optimal only to its tolerance
 _LOOPS = (

@@ -38,7 +38,9 @@ def solve_lpal(instance: Instance, run: Run) -> Result:
         gains = instance.vector(result.feature_expectations) - as_floats(targets.mean)
         result.distance = float(np.linalg.norm(gains))
     if result.status.solved:  # maxmin's advice is about bounds, which the user does not set here
-        result.notes = list(_notes(result, run, float(resolve(instance.world).largest_features.max())))
+        result.notes = list(
+            _notes(result, run, float(resolve(instance.world).largest_features.max()))
+        )
     targets.describe(result)
     return result
 

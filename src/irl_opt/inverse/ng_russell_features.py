@@ -8,25 +8,41 @@ action a in state s is then w.gap, with gap = (P_E(s) - P_a(s)) Phi. Features of
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from irl_opt.core.errors import InputError
-from irl_opt.core.numbers import EXACT, FLOAT, Arithmetic, Array, FloatArray, IntArray, Numbers, as_floats, sum_by
+from irl_opt.core.numbers import (
+    EXACT,
+    FLOAT,
+    Arithmetic,
+    Array,
+    FloatArray,
+    IntArray,
+    Numbers,
+    as_floats,
+    sum_by,
+)
 from irl_opt.core.result import Result
 from irl_opt.core.run import Run
 from irl_opt.core.sparse import Sparse
-from irl_opt.instance.instance import Instance
-from irl_opt.inverse.teachers import Teacher, read_teachers, note_unobserved
-from irl_opt.inverse.exactly import answer
 from irl_opt.core.vectors import pack
-from irl_opt.rewards.witnesses import Entry
+from irl_opt.instance.instance import Instance
 from irl_opt.inverse.deploy import adopt_best_policy
-from irl_opt.inverse.soft_margins import SoftFit, SoftMargins, allowed_weights, fit_exactly, fit_margins
+from irl_opt.inverse.exactly import answer
+from irl_opt.inverse.soft_margins import (
+    SoftFit,
+    SoftMargins,
+    allowed_weights,
+    fit_exactly,
+    fit_margins,
+)
 from irl_opt.inverse.targets import require_features
+from irl_opt.inverse.teachers import Teacher, note_unobserved, read_teachers
 from irl_opt.programs.program import Program
+from irl_opt.rewards.witnesses import Entry
 
 _MOST_VALUES = 100_000_000  # states times features
 
@@ -69,10 +85,14 @@ def _certificate(
     """Two vectors for each expert stand in for Phi: its products with w and with the multipliers."""
     assert fit.weights is not None
     entries, ends = [], np.cumsum([len(pairs) for pairs in samples])[:-1]
-    for expert, pairs, amounts in zip(experts, samples, np.split(fit.amounts["rivals"], ends), strict=True):
+    for expert, pairs, amounts in zip(
+        experts, samples, np.split(fit.amounts["rivals"], ends), strict=True
+    ):
         model = expert.model
         sampled = np.isin(np.arange(model.state_count), model.pair_state[pairs])
-        paid = sum_by(model.pair_state, expert.policy * (model.features @ fit.weights), len(sampled))
+        paid = sum_by(
+            model.pair_state, expert.policy * (model.features @ fit.weights), len(sampled)
+        )
         vectors = {
             "sampled": model.arithmetic.array(Numbers.of(sampled)),
             "V": expert.values(paid),
@@ -123,7 +143,10 @@ def soft_margins(
         label = row_label(int(np.searchsorted(group, number)))
         return label[:-1] if instance.problem.margin == "min" else label
 
-    allowed, penalty = allowed_weights(instance, experts[0].model.arithmetic), instance.problem.violation_penalty
+    allowed, penalty = (
+        allowed_weights(instance, experts[0].model.arithmetic),
+        instance.problem.violation_penalty,
+    )
     return SoftMargins(allowed, np.concatenate(gaps), group, penalty, row_label, group_label)
 
 

@@ -60,7 +60,9 @@ def fit_reward(lp: RewardLP, l1: Fraction, run: Run) -> Fit:
             break
         tidied = np.where(np.abs(reward - nearest) <= noise * largest, nearest, reward)
         if point := _point_at(lp, program, tidied, solution):
-            earned = sum(float(b.cost @ point[b.name]) for b in program.variables if b.cost is not None)
+            earned = sum(
+                float(b.cost @ point[b.name]) for b in program.variables if b.cost is not None
+            )
             if earned > max(value, NOISE * largest):
                 best, value = point, earned
     status = Status.OPTIMAL if upper - value <= run.allowed_gap(value, largest) else Status.STALLED
@@ -105,7 +107,9 @@ def _point_at(
         point["margin" + lp.suffix(index)] = 0 * point["margin" + lp.suffix(index)]
     sides: dict[str, FloatArray] = {}
     for rows in program.rows:
-        sides[rows.name] = side = np.sum([m @ point[name] for name, m in rows.terms.items()], axis=0)
+        sides[rows.name] = side = np.sum(
+            [m @ point[name] for name, m in rows.terms.items()], axis=0
+        )
         missed = np.abs(side) if rows.sense == "==" else -side
         if missed.max(initial=0) > 2 * NOISE * float(lp.max_reward):
             return None

@@ -14,22 +14,27 @@ from fractions import Fraction
 import numpy as np
 
 from irl_opt.core.errors import InputError
-from irl_opt.core.numbers import Array, FloatArray
+from irl_opt.core.numbers import EXACT, Array, FloatArray, Numbers
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
+from irl_opt.core.vectors import pack
+from irl_opt.instance.claims import Stated
 from irl_opt.instance.instance import Instance
 from irl_opt.inverse.deploy import adopt_best_policy
-from irl_opt.inverse.rollouts import RolloutPlanner
-from irl_opt.inverse.soft_margins import SoftFit, SoftMargins, allowed_weights, fit_exactly, fit_margins
-from irl_opt.inverse.targets import Targets
 from irl_opt.inverse.exactly import answer
-from irl_opt.core.vectors import pack
-from irl_opt.core.numbers import EXACT, Numbers
+from irl_opt.inverse.rollouts import RolloutPlanner
+from irl_opt.inverse.soft_margins import (
+    SoftFit,
+    SoftMargins,
+    allowed_weights,
+    fit_exactly,
+    fit_margins,
+)
+from irl_opt.inverse.targets import Targets
 from irl_opt.mdp.model import resolve
 from irl_opt.planning.planner import Plan, Planner
 from irl_opt.planning.tabular import TabularPlanner
 from irl_opt.rewards.reward_set import RewardSet
-from irl_opt.instance.claims import Stated
 
 ROUNDS = 30
 _LOOP = "the need for loops not to gain"
@@ -188,7 +193,9 @@ def _solve(instance: Instance, run: Run) -> Iterator[Result]:
     yield finished(rough, fit, targets, estimates, loops)
     # The exact optimum is that of the last LP, with each estimate read as its shortest decimal.
     targets, allowed = Targets.of(instance, EXACT), allowed_weights(instance, EXACT)
-    estimates, loops = (EXACT.array(Numbers(t.ravel())).reshape(t.shape) for t in (estimates, loops))
+    estimates, loops = (
+        EXACT.array(Numbers(t.ravel())).reshape(t.shape) for t in (estimates, loops)
+    )
     allowed.stated = [*allowed.stated, *(Stated(_LOOP, row, EXACT.scalar(0)) for row in loops)]
     gaps = np.array(targets.each)[owners] - estimates
     fit = fit_exactly(replace(contest.soft, allowed=allowed, gaps=gaps), run, fit)

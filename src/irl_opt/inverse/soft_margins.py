@@ -17,16 +17,16 @@ from irl_opt.core.numbers import FLOAT, Arithmetic, Array, FloatArray, IntArray,
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.core.sparse import Sparse
+from irl_opt.core.vectors import pack
+from irl_opt.instance.claims import stated_constraints
 from irl_opt.instance.instance import Instance
 from irl_opt.inverse.duality import dual_bound, multipliers_of, topped_up
 from irl_opt.programs.program import Labeller, Outcome, Program, Rows, Solution, Variables
 from irl_opt.programs.session import solve_program
 from irl_opt.rewards.blocks import stated_rows, weight_variables
 from irl_opt.rewards.evidence import mdp_largest_features
-from irl_opt.instance.claims import stated_constraints
-from irl_opt.core.vectors import pack
-from irl_opt.rewards.witnesses import Entry, fractions_by_name, heading
 from irl_opt.rewards.reward_set import RewardSet
+from irl_opt.rewards.witnesses import Entry, fractions_by_name, heading
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,14 +89,18 @@ class SoftFit:
             lower_bound=float(self.value),
             upper_bound=float(self.upper_bound),
             exact_value=str(self.value) if self.weights.dtype == object else None,
-            weights=dict(zip(allowed.features, (as_floats(self.weights) + 0.0).tolist(), strict=True)),
+            weights=dict(
+                zip(allowed.features, (as_floats(self.weights) + 0.0).tolist(), strict=True)
+            ),
         )
 
     def entry(self, allowed: RewardSet, run: Run) -> Entry:
         """What the certificates of both kinds hold."""
         assert self.weights is not None
         exact = self.weights.dtype == object
-        entry = heading(run, exact) | {name: pack(self.amounts[name]) for name in ("rivals", "stated")}
+        entry = heading(run, exact) | {
+            name: pack(self.amounts[name]) for name in ("rivals", "stated")
+        }
         if exact:
             entry["exact_weights"] = fractions_by_name(allowed.features, self.weights)
         return entry
@@ -118,7 +122,9 @@ def fit_margins(soft: SoftMargins, run: Run) -> SoftFit:
     weights, amounts = solution.values["w"], multipliers_of(program, solution)
     # The margins drop out of the bound once each group's multipliers sum to between 1 and penalty.
     rivals, group = topped_up(amounts["rivals"], soft.group), soft.group
-    amounts["rivals"] = rivals * np.minimum(float(soft.penalty) / np.bincount(group, rivals), 1)[group]
+    amounts["rivals"] = (
+        rivals * np.minimum(float(soft.penalty) / np.bincount(group, rivals), 1)[group]
+    )
     value, upper = soft.objective(weights), dual_bound(program, amounts, reach=0)
     widest = np.maximum(np.abs(allowed.lower), np.abs(allowed.upper))
     proven = upper - value <= run.allowed_gap(value, float(max(widest * allowed.largest_features)))

@@ -10,8 +10,8 @@ import numpy as np
 from irl_opt.core.errors import InputError
 from irl_opt.core.numbers import FLOAT, Arithmetic, Array
 from irl_opt.core.result import Result
-from irl_opt.instance.instance import Instance
 from irl_opt.instance.choices import required_experts
+from irl_opt.instance.instance import Instance
 from irl_opt.rewards.behaviour import Behaviour, behaviour_of
 from irl_opt.rewards.witnesses import Entry, behaviour_entry
 

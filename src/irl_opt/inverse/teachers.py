@@ -68,7 +68,9 @@ class Teacher(Choices):
 def read_teachers(
     instance: Instance, arithmetic: Arithmetic = FLOAT, *, by_features: bool = False
 ) -> list[Teacher]:
-    return [_read(expert, instance, arithmetic, by_features) for expert in required_experts(instance)]
+    return [
+        _read(expert, instance, arithmetic, by_features) for expert in required_experts(instance)
+    ]
 
 
 def _read(expert: Expert, instance: Instance, arithmetic: Arithmetic, by_features: bool) -> Teacher:

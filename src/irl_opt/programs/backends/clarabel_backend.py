@@ -50,7 +50,9 @@ class Connection:
         signs = np.repeat([1.0, 1.0, -1.0], [group.sum() for group in groups])
         equations = int(equal.sum())
         solver = clarabel.DefaultSolver(
-            sp.csc_matrix(sp.diags_array(np.zeros(size) if flat.square is None else 2 * flat.square)),
+            sp.csc_matrix(
+                sp.diags_array(np.zeros(size) if flat.square is None else 2 * flat.square)
+            ),
             flat.cost,
             sp.csc_matrix(sp.diags_array(signs) @ matrix[rows]),
             np.where(signs > 0, upper[rows], -lower[rows]),
