@@ -27,6 +27,10 @@ from irl_opt.programs.program import Program
 PROGRAMS: dict[str, tuple[str, ...]] = {
     "maxmin": ("maxmin.programs:occupancy_program", "maxmin.programs:reward_program"),
     "plan": ("maxmin.programs:plan_occupancy_program", "maxmin.programs:plan_value_program"),
+    "ng-russell": ("inverse.ng_russell:program_of",),
+    "ng-russell-features": ("inverse.ng_russell_features:program_of",),
+    "apprenticeship": ("inverse.apprenticeship:program_of",),
+    "lpal": ("inverse.lpal:program_of", "inverse.lpal:dual_of"),
 }
 
 

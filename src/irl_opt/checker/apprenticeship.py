@@ -40,11 +40,11 @@ def check_apprenticeship(instance: Instance, audit: Audit) -> None:
         _target(instance, audit),
     )
     miss = target - returned_policy(model, audit)
-    distance, error = _length(miss.features), _length(miss.errors)
+    distance = _length(miss.features)
     steps = np.bincount(model.features.rows, rounded(model.features.values) ** 2, 1)
     audit.slack = max(audit.tolerance, 4e-16) * max(distance, math.sqrt(steps.max()))
     audit.between(
-        "value", distance - error, distance + error, f"the policy is {show(distance)} away"
+        "value", distance, distance, f"the policy is {show(distance)} away"
     )
     _check_distance(distance, math.sqrt(steps.max()), audit)
 
@@ -70,8 +70,9 @@ def check_apprenticeship(instance: Instance, audit: Audit) -> None:
 
 def _target(instance: Instance, audit: Audit) -> Earned:
     each = expert_behaviours(instance, audit)
-    features, errors = zip(*((one.features, one.errors) for one in each), strict=True)
-    return Earned(np.sum(features, axis=0) / len(each), np.sum(errors, axis=0) / len(each))
+    total = np.sum([one.features for one in each], axis=0)
+    strays = tuple(stray for one in each for stray in one.strays)
+    return Earned(total, strays).times(audit.arithmetic.scalar(1) / len(each))
 
 
 def _check_distance(distance: float, size: Scalar, audit: Audit) -> None:

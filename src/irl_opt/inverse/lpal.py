@@ -18,7 +18,7 @@ from irl_opt.instance.instance import Instance
 from irl_opt.instance.simplex import as_maxmin
 from irl_opt.inverse.exactly import refuse_large
 from irl_opt.inverse.targets import Targets
-from irl_opt.maxmin.direct import direct_program
+from irl_opt.maxmin.programs import over_occupancies, reward_program
 from irl_opt.maxmin.solve import solve_maxmin
 from irl_opt.mdp.model import resolve
 from irl_opt.programs.program import Program
@@ -46,9 +46,12 @@ def solve_lpal(instance: Instance, run: Run) -> Result:
 
 
 def program_of(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Program:
-    baseline = Targets.of(instance, arithmetic).mean
-    simplex = read_evidence(as_maxmin(instance, baseline), arithmetic).rewards
-    return direct_program(resolve(instance.world, arithmetic), simplex, baseline)
+    """The paper's LP, over occupancies."""
+    return over_occupancies(dual_of(instance, arithmetic), instance, arithmetic)
+
+
+def dual_of(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Program:
+    return reward_program(as_maxmin(instance, Targets.of(instance, arithmetic).mean), arithmetic)
 
 
 def _notes(result: Result, run: Run, largest_reward: float) -> Iterator[str]:

@@ -82,7 +82,7 @@ def _certificate(
     run: Run,
     policy: Callable[[], Entry],
 ) -> Entry:
-    """Two vectors for each expert stand in for Phi: its products with w and with the multipliers."""
+    """Two vectors for each expert stand in for Phi: V = Phi w, and the multipliers' flow."""
     assert fit.weights is not None
     entries, ends = [], np.cumsum([len(pairs) for pairs in samples])[:-1]
     for expert, pairs, amounts in zip(

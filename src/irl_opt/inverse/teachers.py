@@ -94,7 +94,7 @@ def best_values(model: Model, rewards: Array, run: Run | None = None) -> tuple[A
 
         paying = replace(model, features=Sparse.from_dense(rewards[:, None]))
         found = exact_plan(paying, model.arithmetic.full(1, 1), run)
-        return found and (found.values, found.policy)
+        return None if found is None else (found.values, found.policy)
     planner = TabularPlanner(model, run)
     plan = planner.plan_for_rewards(rewards)
     return None if plan.values is None else (plan.values, planner.probabilities(plan))
