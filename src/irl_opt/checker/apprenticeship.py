@@ -43,9 +43,7 @@ def check_apprenticeship(instance: Instance, audit: Audit) -> None:
     distance = _length(miss.features)
     steps = np.bincount(model.features.rows, rounded(model.features.values) ** 2, 1)
     audit.slack = max(audit.tolerance, 4e-16) * max(distance, math.sqrt(steps.max()))
-    audit.between(
-        "value", distance, distance, f"the policy is {show(distance)} away"
-    )
+    audit.between("value", distance, distance, f"the policy is {show(distance)} away")
     _check_distance(distance, math.sqrt(steps.max()), audit)
 
     direction, lead = proof["direction"].vector(len(instance.features)), 0

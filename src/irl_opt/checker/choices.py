@@ -12,12 +12,15 @@ import numpy as np
 
 from irl_opt.checker.audit import Audit, Part, Refusal
 from irl_opt.checker.bellman import even_among_best, returned_policy, stated_policy
-from irl_opt.core.numbers import Array, IntArray, sum_by
+from irl_opt.core.numbers import Array, IntArray, Scalar, sum_by
 from irl_opt.instance.choices import Choices, choices_of, required_experts, whole_model
 from irl_opt.instance.instance import Instance
 from irl_opt.mdp.model import Model
 
-RESIDUAL = 1e-4  # of the tolerance
+
+def residual(audit: Audit) -> Scalar:
+    """The relative error that counts as rounding."""
+    return 0 if audit.exact else 1e-4 * audit.tolerance
 
 
 def each_expert(
@@ -57,7 +60,7 @@ def expert_values(seen: Choices, rewards: Array, proof: Part, audit: Audit) -> A
         model.pair_state, seen.policy * model.action_values(rewards, values), len(values)
     )
     size = max(np.abs(values).max(), np.abs(rewards).max())
-    if not np.abs(backed - values).max() <= RESIDUAL * audit.tolerance * size:
+    if not np.abs(backed - values).max() <= residual(audit) * size:
         raise Refusal("certificate", f"its values for {seen.name} do not follow from the reward")
     return values
 
@@ -67,7 +70,7 @@ def check_flow(seen: Choices, flow: Array, source: Array, amounts: Array, audit:
     model = seen.model
     carried = model.transitions.weigh_rows(flow[model.pair_state] * seen.policy) * model.discount
     size = max(np.abs(flow).max(), np.abs(amounts).max(initial=0))
-    if not np.abs(source + carried - flow).max() <= RESIDUAL * audit.tolerance * size:
+    if not np.abs(source + carried - flow).max() <= residual(audit) * size:
         raise Refusal("certificate", f"its multipliers for {seen.name} do not balance")
 
 

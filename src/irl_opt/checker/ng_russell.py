@@ -9,7 +9,7 @@ import numpy as np
 from irl_opt.checker.audit import Audit, Part, Refusal, show
 from irl_opt.checker.bellman import episode_steps
 from irl_opt.checker.choices import (
-    RESIDUAL,
+    residual,
     check_best_policy,
     check_flow,
     each_expert,
@@ -95,7 +95,7 @@ def _prices(seen: Choices, margin: str, proof: Part, audit: Audit) -> tuple[Arra
     """Prices c with total margin <= c.R, plus what rounding errors add for each unit of reward."""
     model, (group, leaders) = seen.model, seen.groups(seen.rivals, margin)
     rivals, ties = proof["rivals"].amounts(len(group)), proof["ties"].vector(len(seen.alternatives))
-    if not np.all(sum_by(group, rivals, len(leaders)) >= 1 - RESIDUAL * audit.tolerance):
+    if not np.all(sum_by(group, rivals, len(leaders)) >= 1 - residual(audit)):
         raise Refusal("upper_bound", "the multipliers leave out a margin")
     swapped = swaps(seen, seen.rivals, rivals) + swaps(seen, seen.alternatives, ties)
     source, flow = (

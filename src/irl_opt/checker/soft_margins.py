@@ -11,9 +11,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from irl_opt.checker.apprenticeship import expert_behaviours
-from irl_opt.checker.audit import Audit, Part, Refusal, show
+from irl_opt.checker.audit import Audit, Part, Refusal, rounded, show
 from irl_opt.checker.choices import (
-    RESIDUAL,
+    residual,
     check_best_policy,
     check_flow,
     each_expert,
@@ -99,11 +99,11 @@ def _check_optimum(
 
     penalty, noise = (
         arithmetic.scalar(instance.problem.violation_penalty),
-        RESIDUAL * audit.tolerance,
+        residual(audit),
     )
     value = arithmetic.scalar(0) + np.minimum(margins, margins * penalty).sum()
     models = [resolve(expert.mdp) for expert in instance.experts]
-    audit.set_scale(value, max(m.largest_features @ widest.astype(float) for m in models))
+    audit.set_scale(float(rounded(value)), max(m.largest_features @ widest.astype(float) for m in models))
     audit.between("value", value, value, f"the weights' margins come to {show(value)}")
     if not np.all((totals >= 1 - noise) & (totals <= penalty * (1 + noise))):
         raise Refusal("upper_bound", "the multipliers do not lie between 1 and the penalty")

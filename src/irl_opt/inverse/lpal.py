@@ -22,7 +22,6 @@ from irl_opt.maxmin.programs import over_occupancies, reward_program
 from irl_opt.maxmin.solve import solve_maxmin
 from irl_opt.mdp.model import resolve
 from irl_opt.programs.program import Program
-from irl_opt.rewards.evidence import read_evidence
 
 
 def solve_lpal(instance: Instance, run: Run) -> Result:
