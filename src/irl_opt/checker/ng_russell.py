@@ -9,13 +9,13 @@ import numpy as np
 from irl_opt.checker.audit import Audit, Part, Refusal, show
 from irl_opt.checker.bellman import episode_steps
 from irl_opt.checker.choices import (
-    residual,
     check_best_policy,
     check_flow,
     each_expert,
     expert_values,
     leads,
     least_by,
+    residual,
     swaps,
 )
 from irl_opt.core.numbers import Array, Scalar, sum_by

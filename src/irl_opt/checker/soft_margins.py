@@ -13,13 +13,13 @@ import numpy as np
 from irl_opt.checker.apprenticeship import expert_behaviours
 from irl_opt.checker.audit import Audit, Part, Refusal, rounded, show
 from irl_opt.checker.choices import (
-    residual,
     check_best_policy,
     check_flow,
     each_expert,
     expert_values,
     leads,
     least_by,
+    residual,
     swaps,
 )
 from irl_opt.core.numbers import Array, IntArray, sum_by
@@ -103,7 +103,8 @@ def _check_optimum(
     )
     value = arithmetic.scalar(0) + np.minimum(margins, margins * penalty).sum()
     models = [resolve(expert.mdp) for expert in instance.experts]
-    audit.set_scale(float(rounded(value)), max(m.largest_features @ widest.astype(float) for m in models))
+    largest = max(model.largest_features @ rounded(widest) for model in models)
+    audit.set_scale(value, arithmetic.scalar(largest))
     audit.between("value", value, value, f"the weights' margins come to {show(value)}")
     if not np.all((totals >= 1 - noise) & (totals <= penalty * (1 + noise))):
         raise Refusal("upper_bound", "the multipliers do not lie between 1 and the penalty")
