@@ -1,7 +1,7 @@
 """Exact solutions of sparse linear systems, by numeric lifting (Wan 2006).
 
 One floating-point factorisation gives some 40 bits of the solution at a time, and the residual is
-kept in integers. Once there are bits enough, a continued fraction reveals the denominator. That is
+kept in integers. Once there are bits enough, lattice reduction reveals the denominator. That is
 only a guess: it counts when multiplying out gives the right-hand side exactly.
 """
 
@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from flint import fmpq, fmpq_mat, fmpz
+from flint import fmpq, fmpq_mat, fmpz, fmpz_mat
 from scipy.sparse.linalg import splu
 
 from irl_opt.core.numbers import Array, IntArray
@@ -147,7 +147,7 @@ def _lift(
         probe = (probe << shift) + (int(mix @ (digit >> 25)) << 25) + int(mix @ (digit % 2**25))
         if bits is not None or total < next_try:
             continue
-        next_try = int(1.25 * total)
+        next_try = int(1.15 * total)
         guess = _denominator(fmpz(probe), total, error * int(mix.sum()))
         if guess and (found := _numerators(digits, guess)):
             numerators, denominator = found
@@ -160,16 +160,11 @@ def _lift(
 
 def _denominator(scaled: Any, bits: int, error: Any) -> Any:
     """Of the fraction within error / 2^bits of scaled / 2^bits, if one is strikingly simple."""
-    most = (bits - error.bit_length() - _SPARE_BITS) // 2
-    above = fmpz(1) << bits
-    below, before, denominator = scaled % above, fmpz(0), fmpz(1)
-    while denominator.bit_length() <= most:
-        if below.bit_length() <= denominator.bit_length() + error.bit_length():
-            return denominator
-        quotient, remainder = divmod(above, below)
-        above, below = below, remainder
-        before, denominator = denominator, before + quotient * denominator
-    return None
+    # The short vectors of this lattice are (q * error, q * scaled - p * 2^bits) for good p / q.
+    shortest = fmpz_mat([[error, scaled], [0, fmpz(1) << bits]]).lll(gram="exact")
+    denominator = abs(shortest[0, 0]) // error
+    simple = 2 * denominator.bit_length() + error.bit_length() + _SPARE_BITS <= bits
+    return denominator if simple else None
 
 
 def _numerators(digits: list[tuple[int, Array]], denominator: Any) -> tuple[Array, Any] | None:

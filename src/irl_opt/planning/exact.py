@@ -53,7 +53,7 @@ def _denominator_digits(mdp: MDP) -> float:
         return 0.0
     chancy = mdp.horizon or len(np.unique(mdp.pair_state[sample]))
     digits = []
-    for pair in sample[:: math.ceil(len(sample) / 50)]:
+    for pair in sample[:: math.ceil(len(sample) / 12)]:
         row = EXACT.array(mdp.probability[slice(*mdp.first_transition[pair : pair + 2])])
         digits.append(math.log10(math.lcm(*(int(chance.q) for chance in row / row.sum()))))
     return chancy * (float(np.mean(digits)) + math.log10(mdp.discount.denominator))

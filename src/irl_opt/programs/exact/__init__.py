@@ -82,7 +82,10 @@ class ExactSolver:
                 tilt.get(rows.name, EXACT.full(size_of(rows), 0)) for rows in self._program.rows
             ]
             rhs = form.from_rows(np.concatenate(moves)) * form.factor
-            outcome, _, point = self._optimise(replace(form, rhs=rhs, real=tight), basis)
+            tilted = replace(form, rhs=rhs, real=tight)
+            if not len(faults(tilted, _denoised(tilted.point(basis, self._run, _ROUGH_BITS)))):
+                return self._duals(point)
+            outcome, _, point = self._optimise(tilted, basis)
             if outcome is not Outcome.SOLVED:
                 return None
         return self._duals(point)
