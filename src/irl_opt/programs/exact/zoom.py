@@ -19,6 +19,8 @@ from irl_opt.programs.backends.highs_backend import Connection
 from irl_opt.programs.exact.form import Form, Point
 
 _BASIC, _HELD = highspy.HighsBasisStatus.kBasic, highspy.HighsBasisStatus.kNonbasic
+_STATUS = highspy.HighsModelStatus
+_ANSWERS = _STATUS.kOptimal, _STATUS.kInfeasible, _STATUS.kUnbounded
 _TIGHT = 1e-7  # a floating-point answer's rows are this near their bounds, if they are on them
 _FAINT, _STRONG, _FAR = 1e-5, 1e4, 1e9
 
@@ -38,7 +40,9 @@ class Zoom(Connection):
         scale = np.abs(gradient).max(initial=0) or 1.0
         near = np.flatnonzero(form.real & (slack <= _TIGHT * max(1, np.abs(x).max(initial=0))))
         guess = np.zeros(len(slack), dtype=bool)
-        guess[near[np.argsort((np.abs(slack) - y / scale)[near], kind="stable")[: self._size]]] = 1
+        # Among rows with no multiplier, bounds go first: they never make a basis singular alone.
+        merit = y / scale - np.abs(slack) + _TIGHT * (form.source < 0)
+        guess[near[np.argsort(-merit[near], kind="stable")[: self._size]]] = True
         # A quadratic program is replaced by its tangent, in as small a box as has a solution.
         for radius in 1e-7, 1e-4, 1e-1:
             basis, solved = self._propose(guess, slack, gradient / scale, radius)
@@ -71,14 +75,17 @@ class Zoom(Connection):
         statuses = [_HELD if tight else _BASIC for tight in basis.tolist()]
         start.col_status, start.row_status, start.alien = statuses[:size], statuses[size:], True
         self._highs.setBasis(start)
-        solved = self._run(self._limits) == highspy.HighsModelStatus.kOptimal
+        status = self._run(self._limits)
+        if status not in _ANSWERS:  # the basis was too near singular to start from
+            self._highs.clearSolver()
+            status = self._run(self._limits)
         stop_if_asked(self._limits)
         end = self._highs.getBasis()
         if not end.valid:
             return basis, False
         held = np.array([status != _BASIC for status in end.col_status + end.row_status], bool)
         held[:size] &= ~form.curved  # the box is not the program's; curvature holds these
-        return held, solved
+        return held, status == _STATUS.kOptimal
 
 
 def _magnified(amounts: Array, error: Scalar, usual: Scalar) -> FloatArray:
