@@ -1,5 +1,6 @@
 """`solve_many` on every sort of executor."""
 
+import signal
 from concurrent.futures import CancelledError, ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
@@ -51,16 +52,12 @@ def test_a_local_dask_cluster(check, tmp_path):
         check(client)
 
 
-def test_ctrl_c_keeps_the_finished_results(root):
-    def files():
-        yield from [root / "instances" / "two-routes.toml", Interrupting(), "never-read.toml"]
-
-    class Interrupting:
-        def __fspath__(self):
-            raise KeyboardInterrupt
-
-    first, *others = irl_opt.solve_many(files())
-    assert first.value == 90 and [type(other) for other in others] == [CancelledError] * 2
+def test_ctrl_c_stops_the_batch_even_if_the_solve_that_took_it_ends_optimal(root):
+    plan = root / "instances" / "plan.toml"
+    first, *others = irl_opt.solve_many(
+        [plan] * 3, progress=lambda _: signal.raise_signal(signal.SIGINT)
+    )
+    assert first.status == "optimal" and [type(other) for other in others] == [CancelledError] * 2
 
 
 def test_mistakes_in_the_call_fail_at_once():

@@ -64,7 +64,7 @@ def test_a_horizon_shows_when_the_action_changes():
     moves = np.array([[[0, 1], [1, 0]], [[1, 0], [1, 0]]])
     mdp = irl_opt.mdp_from_arrays(
         moves,
-        np.array([[0], [1], [3], [3]]),
+        np.array([[[0], [1]], [[3], [3]]]),
         discount=1,
         start=0,
         horizon=2,

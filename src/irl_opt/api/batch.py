@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 
 from irl_opt.api.solving import solve
 from irl_opt.core.errors import InputError
-from irl_opt.core.result import Result, Status
+from irl_opt.core.interrupts import noticing_ctrl_c
+from irl_opt.core.result import Result
 from irl_opt.instance.instance import Instance
 from irl_opt.instance.loading import load, with_problem
 
@@ -44,11 +45,13 @@ def solve_many(
     try:
         if executor is not None:
             futures += (executor.submit(_attempt, _located(s), problem, options) for s in sources)
-        for at, source in enumerate(sources):
-            outcome = _collect(futures[at]) if futures else _attempt(source, problem, options)
-            outcomes.append(outcome)
-            if isinstance(outcome, Result) and outcome.status is Status.INTERRUPTED:
-                break
+        with noticing_ctrl_c() as pressed:
+            for at, source in enumerate(sources):
+                if pressed():
+                    break
+                outcomes.append(
+                    _collect(futures[at]) if futures else _attempt(source, problem, options)
+                )
     except KeyboardInterrupt:
         pass  # as in `solve`, Ctrl-C returns what has been found
     for at in range(len(outcomes), len(sources)):

@@ -35,7 +35,7 @@ def explanation_blocks(record: Record) -> list[Block]:
             Table(("What binds", "Setting", "At", "Price"), rows, 2, footnote=key).cut(_MOST_ROWS)
         )
     if curve := record["curve"]:
-        rows = [
+        points = [
             (
                 number(point["epsilon"]),
                 _guarantee(point["guarantee"]),
@@ -43,7 +43,7 @@ def explanation_blocks(record: Record) -> list[Block]:
             )
             for point in curve["points"]
         ]
-        blocks.append(Table((curve["setting"].capitalize(), "Guarantee", ""), rows, 0))
+        blocks.append(Table((curve["setting"].capitalize(), "Guarantee", ""), points, 0))
     if (own := record["policy"]) is not None:
         blocks += [Paragraph("Your policy:"), Facts(list(_score(own, record["guarantee"])))]
     return blocks

@@ -83,7 +83,13 @@ def render(figure: Figure, file_format: str) -> bytes:
     content = io.BytesIO()
     with rc_context(_SETTINGS), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        figure.savefig(content, format=file_format, dpi=150, metadata=_UNDATED.get(file_format))
+        figure.savefig(
+            content,
+            format=file_format,
+            dpi=150,
+            bbox_inches="tight",
+            metadata=_UNDATED.get(file_format),
+        )
     lacking = [warning for warning in caught if "Glyph" in str(warning.message)]
     if lacking and file_format != "svg":
         message = "The picture's font lacks some characters of your names; an SVG file keeps them."

@@ -1,0 +1,97 @@
+"""Running jobs in turn or in worker processes, such that no job's fate is another's."""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from enum import Enum
+from multiprocessing import active_children, get_context
+from typing import Any, TypeVar
+
+from irl_opt.core.interrupts import noticing_ctrl_c
+
+Task = TypeVar("Task")
+Answer = TypeVar("Answer")
+
+
+class Lost(Enum):
+    SKIPPED = "Ctrl-C came before it had an answer"
+    DIED = "its process died"
+
+
+def run_all(
+    work: Callable[[Task], Answer], tasks: Sequence[Task], workers: int
+) -> Iterator[Answer | Lost]:
+    """The answers, in order. Ctrl-C reaches the tasks that are running, and starts no more."""
+    with noticing_ctrl_c() as pressed, _on_ctrl_c(_abort_next_time):
+        if workers > 1:
+            yield from _side_by_side(work, tasks, workers, pressed)
+        else:
+            yield from (Lost.SKIPPED if pressed() else _heeding(work, task) for task in tasks)
+
+
+@contextmanager
+def _on_ctrl_c(handler: Any) -> Iterator[None]:
+    previous = signal.signal(signal.SIGINT, handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+def _abort_next_time(*_: Any) -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _heeding(work: Callable[[Task], Answer], task: Task) -> Answer | Lost:
+    try:
+        with _on_ctrl_c(signal.default_int_handler):
+            return work(task)
+    except KeyboardInterrupt:
+        return Lost.SKIPPED
+
+
+def _side_by_side(
+    work: Callable[[Task], Answer], tasks: Sequence[Task], workers: int, pressed: Callable[[], bool]
+) -> Iterator[Answer | Lost]:
+    """Each worker is a pool of its own, because a process that dies takes its whole pool along."""
+    for variable in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS":
+        os.environ.setdefault(variable, "1")  # the workers already fill the cores
+    waiting = list(enumerate(tasks))[::-1]
+    finished: dict[int, Answer | Lost] = {}
+    running: dict[Future[Any], tuple[int, ProcessPoolExecutor]] = {}
+    idle: list[ProcessPoolExecutor] = []
+    try:
+        for turn in range(len(tasks)):
+            while turn not in finished:
+                while waiting and len(running) < workers and not pressed():
+                    at, task = waiting.pop()
+                    pool = idle.pop() if idle else _new_worker()
+                    running[pool.submit(_heeding, work, task)] = at, pool
+                if not running:
+                    finished[turn] = Lost.SKIPPED
+                for future in wait(running, return_when=FIRST_COMPLETED).done if running else ():
+                    at, pool = running.pop(future)
+                    try:
+                        finished[at] = future.result()
+                        idle.append(pool)
+                    except BrokenProcessPool:
+                        finished[at] = Lost.DIED
+            yield finished.pop(turn)
+    finally:
+        for child in active_children() if running else ():
+            child.terminate()
+        for pool in idle:
+            pool.shutdown()
+
+
+def _new_worker() -> ProcessPoolExecutor:
+    """A process that is born deaf to Ctrl-C, and heeds it only while it has a task."""
+    pool = ProcessPoolExecutor(1, get_context("spawn"))
+    with _on_ctrl_c(signal.SIG_IGN):
+        pool.submit(int)
+    return pool
