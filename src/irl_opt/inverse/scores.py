@@ -22,20 +22,19 @@ _REFINEMENTS = 6
 
 def solve_scores(instance: Instance, run: Run) -> Result:
     counts, scores, notes = _scored_episodes(instance)
-    region = Region.of(instance, np.abs(counts).max(axis=0))
+    unit = float(np.abs(scores).max()) or 1.0
+    region = Region.of(instance, np.abs(counts).max(axis=0) / unit)
     if (weights := region.nearest(np.zeros(len(instance.features)))) is None:
         return contradiction()
-    curvature, unit = counts.T @ counts, float(np.abs(scores).max())
-    floor, converged = np.zeros(len(weights)), False
+    curvature, floor, converged = counts.T @ counts, np.zeros(len(weights)), False
+    slack = 1e-4 * unit * np.abs(counts).sum(axis=0)  # more than any flat direction can show
     # One Newton step solves the problem. Further ones remove the normal equations' rounding error.
     for _ in run.rounds(_REFINEMENTS):
         gradient = (scores - counts @ weights) @ counts
-        step = region.newton_step(
-            weights, Slope(gradient, curvature, curvature, floor + np.inf, floor)
-        )
+        step = region.newton_step(weights, Slope(gradient, curvature, curvature, slack, floor))
         weights = region.clip(weights + step)
         run.record(error=region.size(step))
-        if converged := region.size(step) <= run.tolerance * max(unit, region.size(weights)):
+        if converged := region.size(step) <= run.tolerance * max(1, region.size(weights)):
             break
 
     residuals = scores - counts @ weights

@@ -144,6 +144,10 @@ class Flow:
             totals[choices.model.first_pair[:-1]] += last * choices.terminal
         return choices.model.features.weigh_rows(totals)
 
+    def expectations(self) -> FloatArray:
+        """The feature expectations from the MDP's start."""
+        return self.feature_totals(self.occupancy(self.choices.start), self.choices.start)
+
     @cached_property
     def derivatives(self) -> tuple[FloatArray, FloatArray]:
         """J, the features expected from each state on, and the advantages A = F + gPJ - J.

@@ -9,6 +9,7 @@ import numpy as np
 from irl_opt.core.numbers import BoolArray, FloatArray
 
 FLAT = 1e-11  # eigenvalues of a correlation matrix below this are rounding errors
+_UNDERFLOWING = 1e-100  # dividing by less could overflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,7 @@ class Spectrum:
         reduced = basis.T @ matrix @ basis
         diagonal = reduced.diagonal()
         cancelled = 1e-14 * (np.abs(basis.T) @ np.sqrt(np.abs(matrix.diagonal()))) ** 2
-        alive = diagonal > (basis**2).T @ floor + cancelled
+        alive = diagonal > (basis**2).T @ floor + cancelled + _UNDERFLOWING
         sizes = np.abs(basis.T) @ spread
         typical = np.max(np.sqrt(diagonal[alive]) / sizes[alive], initial=0) or 1.0
         scale = np.where(alive, np.sqrt(np.abs(diagonal)), typical * sizes)

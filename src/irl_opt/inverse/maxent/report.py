@@ -22,7 +22,6 @@ from irl_opt.mdp.empirical import mean_feature_counts
 from irl_opt.mdp.mdp import MDP
 from irl_opt.mdp.policy import Policy
 from irl_opt.mdp.trajectories import Trajectories
-from irl_opt.planning.soft import SoftPlan
 
 DIVERGENCE_CURE = "Set a discount below 1 or a horizon, or allow lower rewards for each step."
 
@@ -42,8 +41,9 @@ def report(terms: Terms, fit: Fit, region: Region, run: Run, planning: bool) -> 
         result.notes.append(_no_optimum(terms, region, fit.escape))
     elif fit.status in (Status.STALLED, Status.ITERATION_LIMIT):
         result.notes.append(
-            "The fit stopped before it converged. Some weights may be on their way to infinity: "
-            "set `ridge` under [problem] or bound them, or else raise `rounds`."
+            "The fit stopped before it converged. Some weights may be on their way to infinity or, "
+            "with discount 1, to where episodes never end. Set `ridge` under [problem], bound the "
+            "weights, lower the discount, or raise `rounds`."
         )
     _add_policy(result, terms, fit.weights, run)
     if not planning:
@@ -97,7 +97,7 @@ def _add_soft_policy(result: Result, terms: Terms, world: MDP, weights: FloatArr
             f"is no policy. {DIVERGENCE_CURE}"
         )
         return
-    result.feature_expectations = instance.named(_expectations(plan))
+    result.feature_expectations = instance.named(plan.acting.expectations())
     result.details["soft_value"] = float(plan.choices.model.start @ plan.values[0])
     if plan.choices.model.state_count < world.state_count:
         plan = terms.planner_everywhere(world).plan(weights) or plan
@@ -110,11 +110,6 @@ def _add_soft_policy(result: Result, terms: Terms, world: MDP, weights: FloatArr
     result.policy = result.agent.to_dict
     names = (world.states[state] for state in model.mdp_state.tolist())
     result.values = lambda: dict(zip(names, values.tolist(), strict=True))
-
-
-def _expectations(plan: SoftPlan) -> FloatArray:
-    start = plan.choices.start
-    return plan.acting.feature_totals(plan.acting.occupancy(start), start)
 
 
 def _add_distance(result: Result, terms: Terms, weights: FloatArray) -> None:

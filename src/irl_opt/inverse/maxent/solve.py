@@ -28,6 +28,7 @@ from irl_opt.rewards.evidence import mdp_largest_features
 
 NEWTON_FEATURES = 500
 NEWTON_ENTRIES = 300_000_000  # choices times steps times features: the scores that are held
+_UNHELD_ROUNDS = 1000  # of L-BFGS, when nothing keeps the weights from climbing for ever
 
 
 def solve_maxent(instance: Instance, run: Run) -> Result:
@@ -98,9 +99,9 @@ def _without_hessian(
             f"{instance.source}: with {obstacle}, maxent honours bounds but not "
             f"weights.constraints; remove those, or use at most {NEWTON_FEATURES} features"
         )
-    rounds = instance.problem.rounds or quasi_newton.ROUNDS
-    fit = quasi_newton.quasi_newton(terms, region, run, start, rounds)
     finite = instance.problem.ridge > 0 or np.isfinite(region.upper - region.lower).all()
+    rounds = instance.problem.rounds or (quasi_newton.ROUNDS if finite else _UNHELD_ROUNDS)
+    fit = quasi_newton.quasi_newton(terms, region, run, start, rounds)
     return replace(fit, status=Status.OPTIMAL) if fit.status.solved and finite else fit
 
 

@@ -14,9 +14,12 @@ from irl_opt.inverse.fitting.objective import Point, Total
 from irl_opt.inverse.fitting.region import Region
 from irl_opt.inverse.maxent.likelihood import LikelihoodPoint
 from irl_opt.inverse.maxent.matching import MatchingPoint
+from irl_opt.mdp.policy import Policy
 from irl_opt.mdp.trajectories import STOP, UNRECORDED
+from irl_opt.planning.choices import Flow
 
 _FALSE_ALARM = 1e-3  # the most chance that a true model is said to misfit
+_VISIBLE = 0.05  # a difference between two probabilities that is worth a note
 
 
 def add_statistics(result: Result, instance: Instance, region: Region, fit: Fit) -> None:
@@ -36,6 +39,13 @@ def add_statistics(result: Result, instance: Instance, region: Region, fit: Fit)
                 result.notes.append(
                     "Where the action was not recorded, the likelihood is that of the move made."
                 )
+
+    for expert in instance.experts:
+        if expert.policy is not None and fit.status.solved:
+            plan = next(
+                p.plan for p in parts if isinstance(p, MatchingPoint) and p.mdp is expert.mdp
+            )
+            result.notes += _policy_misfit(expert.name, expert.policy, plan.acting)
 
     samples = [part for part in parts if _is_sample(part)]
     if not samples:
@@ -91,6 +101,22 @@ def _misfit(point: LikelihoodPoint) -> list[str]:
         f"{seen.counts[worst]:,.0f} times in {trials[worst]:,.0f}, but its fitted probability is "
         f"{chances[worst]:.3g}. Add features that tell the actions apart, and rely on the robust "
         "standard errors."
+    ]
+
+
+def _policy_misfit(name: str, given: Policy, fitted: Flow) -> list[str]:
+    model = fitted.choices.model
+    shown = np.broadcast_to(given.table[:, model.mdp_pair], fitted.policy.shape)
+    reached = np.add.reduceat(fitted.occupancy(fitted.choices.start), model.first_pair[:-1], axis=1)
+    excess = (shown - fitted.policy) * (reached > 1e-9)[:, model.pair_state]
+    if excess.max() < _VISIBLE:
+        return []
+    step, pair = np.unravel_index(excess.argmax(), excess.shape)
+    state, action = model.mdp.states[model.mdp_state[model.pair_state[pair]]], model.mdp_pair[pair]
+    return [
+        f"The model misfits the policy of {name}. In state {state} it takes action "
+        f"{model.mdp.action_of(action)} with probability {shown[step, pair]:.3g}, but the fitted "
+        f"policy with {fitted.policy[step, pair]:.3g}. Add features that tell the actions apart."
     ]
 
 

@@ -22,9 +22,9 @@ from irl_opt.inverse.maxent.observations import (
     split_by_goal,
 )
 from irl_opt.mdp.mdp import MDP
-from irl_opt.mdp.model import one_step_model, restrict_to_ending
+from irl_opt.mdp.model import one_step_model, resolve, restrict_to_ending
 from irl_opt.mdp.trajectories import Trajectories
-from irl_opt.planning.choices import choices_in, is_deterministic
+from irl_opt.planning.choices import Choices, Flow, choices_in, is_deterministic
 from irl_opt.planning.soft import SoftPlanner
 from irl_opt.planning.soft_routes import OutOfRangeError
 from irl_opt.rewards.behaviour import behaviour_of
@@ -78,14 +78,20 @@ class Terms:
         paths = self.instance.problem.entropy == "paths"
         return SoftPlanner(choices_in(mdp, paths=paths, visited=visited))
 
+    def _target(self, expert: Expert, choices: Choices) -> FloatArray:
+        """An exact expert's feature expectations. Stepping through a horizon beats unrolling it."""
+        if expert.feature_expectations is not None:
+            return self.instance.vector(expert.feature_expectations)
+        if expert.policy is None or choices.horizon is None:
+            return behaviour_of(expert, self.instance).feature_expectations
+        owner, size = f"{self.instance.source}: the policy of {expert.name}", expert.mdp.pair_count
+        policy = expert.policy.on_model(resolve(expert.mdp), owner)[: choices.horizon * size]
+        return Flow(choices.actions or choices, policy.reshape(-1, size)).expectations()
+
     def _term(self, expert: Expert) -> Objective:
         if (episodes := expert.trajectories) is None:
-            if expert.feature_expectations is not None:  # spares unrolling a horizon
-                target = self.instance.vector(expert.feature_expectations)
-            else:
-                target = behaviour_of(expert, self.instance).feature_expectations
             planner = self.planner(expert.mdp)
-            return Matching(planner, target, planner.choices.start)
+            return Matching(planner, self._target(expert, planner.choices), planner.choices.start)
         if not len(choosing_rows(episodes)):
             raise InputError(
                 f"{self.instance.source}: the trajectories of {expert.name} show no choice; give "
