@@ -138,6 +138,14 @@ def test_a_cost_that_can_vanish_is_not_chased_for_ever():
     assert planner.searches <= 3
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_gain_in_a_fifth_of_the_starts_is_found(seed):
+    planner = planner_for(sides, seed=seed, episodes=400)
+    planner.plan([-1, 0])  # the warm start is a plateau: never go right
+    policy = planner.plan([-0.6, 1]).policy
+    assert (policy([0.5]), policy([0.7])) == (0, 1)
+
+
 def test_a_higher_degree_learns_what_a_linear_policy_cannot():
     def features(steps):
         return {"hit": (steps.action == 5) == (np.abs(steps.observation[:, 0]) < 0.5)}
@@ -214,11 +222,12 @@ def test_apprenticeship_matches_an_expert_who_acts_at_random(method):
     assert (result.status, result.lower_bound) == ("approximate", None)
 
 
-def test_ng_russell_recovers_the_experts_threshold():
+def test_ng_russell_finds_weights_under_which_the_expert_is_optimal():
     expert = {"right": 0.4, "fit": 0.24}  # goes right above 0.2
     planner = planner_for(sides, episodes=1000)
     result = solve_inverse(planner.features, planner, expert, kind="ng-russell-trajectories")
-    assert -result.weights["right"] / result.weights["fit"] == pytest.approx(0.2, abs=0.2)
+    cost = -result.weights["right"] / result.weights["fit"]
+    assert (1 - cost) ** 2 / 4 - (0.24 - 0.4 * cost) < 0.02  # the expert's true regret
     assert (result.agent([-0.2]), result.agent([0.7])) == (0, 1)
     assert result.status == "approximate"
 

@@ -18,6 +18,7 @@ from irl_opt.planning.planner import Plan
 from irl_opt.planning.simulator import FeatureFunction, Simulator, standard_error, whole
 
 _ELITE_SHARE = 1 / 8
+_SHORT = 20  # steps
 _RETRIALS = 4  # the best quarter runs this many times more episodes, to weed out the lucky
 _FINALISTS = 3
 _PATIENCE = 4  # generations without a gain that end a search
@@ -171,7 +172,8 @@ class SimulatorPlanner(Simulator):
         self, population: FloatArray, weights: FloatArray, elite: int
     ) -> tuple[FloatArray, FloatArray]:
         """The best of a generation, best first, and their feature expectations."""
-        trials = 2 if self.environment.native else 1
+        # Short episodes are cheap, and one alone says more about its start than about the policy.
+        trials = 4 if self.horizon <= _SHORT else 2 if self.environment.native else 1
         counts = self._try(population, trials).mean(axis=1)
         best = np.argsort(-counts @ weights, kind="stable")[: 2 * elite]
         again = self._try(population[best], _RETRIALS * trials).mean(axis=1)
