@@ -14,9 +14,10 @@ from irl_opt.core.errors import InputError, IrlOptError, unknown
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import DEFAULT_TOLERANCE, Run
 from irl_opt.instance.instance import Instance
-from irl_opt.programs.backends import LIBRARIES, open_backend
+from irl_opt.programs.backends import open_backend
 
 DEFAULT_TIME_LIMIT = 10.0
+DEFAULT_BACKENDS = "highs", "cvxpy", "pyomo"
 # These solve no LP or QP, so one back end is as good as another.
 _WITHOUT_PROGRAMS = "plan", "maxent", "gail", "cloning", "scores", "projection"
 _NO_OPTIMUM = Status.INCONSISTENT, Status.UNBOUNDED
@@ -156,7 +157,9 @@ def _pairings(
         open_backend(backend)
     for method in sorted(set(methods or offered), key=offered.index):
         needs_one = kind in _WITHOUT_PROGRAMS or method in _WITHOUT_PROGRAMS
-        for backend in list(dict.fromkeys(backends or LIBRARIES))[: 1 if needs_one else None]:
+        for backend in list(dict.fromkeys(backends or DEFAULT_BACKENDS))[
+            : 1 if needs_one else None
+        ]:
             yield method, backend
 
 

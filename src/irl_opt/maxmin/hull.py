@@ -15,33 +15,54 @@ from irl_opt.programs.program import Program, Rows, Variables
 from irl_opt.programs.session import solve_program
 
 ROUNDING = 1e-14  # of the generators' size
+_MANY = 40  # with fewer generators, Wolfe's own steps cost less than loading SciPy's optimisers
 
 
 def project(
-    generators: FloatArray, is_point: BoolArray, shares: FloatArray
+    generators: FloatArray, is_point: BoolArray, shares: FloatArray, enough: float = 0.0
 ) -> tuple[FloatArray, FloatArray]:
     """The shares with the shortest shares @ generators, from a feasible start, and that vector.
 
-    Shares are non-negative, and those of the points sum to 1.
+    Shares are non-negative, and those of the points sum to 1. Any length up to `enough` will do.
     """
     shares, sizes = shares.copy(), np.abs(generators).max(axis=1)
-    active = np.flatnonzero(shares)
-    for _ in range(50 + 10 * generators.shape[1]):
-        shortest = _settle(generators, is_point, shares, active)
-        length = float(np.linalg.norm(shortest))
-        noise = ROUNDING * float(shares @ sizes)
+    size, entering = generators.shape[1], np.empty(0, dtype=np.int64)
+    for cycle in range(50 + 10 * size):
+        shortest = _settle(
+            generators, is_point, shares, np.union1d(np.flatnonzero(shares), entering)
+        )
+        length, noise = float(np.linalg.norm(shortest)), ROUNDING * float(shares @ sizes)
         if length <= noise:
             return shares, 0 * shortest
         gains = length * is_point - generators @ (shortest / length) - ROUNDING * sizes
-        gains[active] = 0  # including any that rounding errors have just thrown out
-        if gains.max() <= noise:
-            dropped = active[shares[active] == 0]
-            if len(dropped) == 0 or active[-1] in dropped:
-                break
-            active = np.flatnonzero(shares)
+        gains[shares > 0] = gains[entering] = 0  # only rounding errors throw a newcomer out
+        if length <= enough or gains.max() <= noise:
+            break
+        if cycle in (0, 1, 2, 4, 6) and len(generators) > max(_MANY, 2 * size):
+            likely = np.union1d(np.argsort(-gains)[: max(_MANY, 8 * size)], np.flatnonzero(shares))
+            shares[likely] = _leap(generators[likely], is_point[likely], shares[likely])
+            entering = entering[:0]
         else:
-            active = np.append(np.flatnonzero(shares), gains.argmax())
+            entering = np.array([gains.argmax()])
     return shares, shortest
+
+
+def _leap(generators: FloatArray, is_point: BoolArray, shares: FloatArray) -> FloatArray:
+    """Nearly the best shares, in one call to compiled code; or these, if they are better."""
+    from scipy.optimize import nnls
+
+    # Least squares that also wants the shares to sum to 1 finds a multiple of the best shares.
+    length = float(np.linalg.norm(shares @ generators))
+    columns = np.column_stack([generators, length * is_point])
+    norms = np.linalg.norm(columns, axis=1) + 1e-300
+    try:
+        found = nnls(columns.T / norms, length * (np.arange(len(columns.T)) == len(generators.T)))[
+            0
+        ]
+    except RuntimeError:
+        return shares
+    found, total = found / norms, (found / norms) @ is_point
+    return found / total if np.linalg.norm(found @ generators) < length * total else shares
 
 
 def _settle(

@@ -69,7 +69,7 @@ class PolicyPolytope:
         """The best return of a known policy."""
         return float((self.points @ weights).max(initial=-np.inf, where=self.is_point))
 
-    def project(self, target: FloatArray, run: Run | None = None) -> Nearest:
+    def project(self, target: FloatArray, run: Run | None = None, within: float = 0.0) -> Nearest:
         """The nearest mixture of the plans known, without planning.
 
         With a run, its back end solves the QP, and Wolfe's method only refines the answer.
@@ -79,7 +79,7 @@ class PolicyPolytope:
         generators = (self.points - np.outer(self.is_point, target)) * self.units
         solved = None if run is None else shares_by_program(generators, self.is_point, run)
         start = self._shares if solved is None else solved
-        self._shares, miss = project(generators, self.is_point, start)
+        self._shares, miss = project(generators, self.is_point, start, within)
         distance = float(np.linalg.norm(miss))
         mixture = [(float(self._shares[j]), self.plans[j]) for j in np.flatnonzero(self._shares)]
         direction = -miss * self.units / (distance or 1)
@@ -93,7 +93,7 @@ class PolicyPolytope:
         The last is within the given distance, or is the nearest that the planner can offer.
         """
         while True:
-            nearest, known = self.project(target, run), len(self.plans)
+            nearest, known = self.project(target, run, within), len(self.plans)
             if nearest.distance <= within:
                 yield replace(nearest, lower_bound=0.0)
                 return
