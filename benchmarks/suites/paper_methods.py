@@ -32,7 +32,7 @@ def relative_gap(result, optimum):
 def times(bench):
     table = Table(
         "The paper's methods",
-        "Seconds in `solve`. Grids have 5 terrains and a goal, slip 0.1 and discount 0.99, with one "
+        "Seconds in `solve`. Grids have 5 terrains and a goal, slip 0.1 and discount 0.99, and one "
         "expert in a 10 x 10 grid. *Mixed* instances need a policy that randomises. `fpl` has at "
         "most 1,000 rounds. Every answer is checked against `cuts`.",
         ["Instance", "Method", "Seconds", "Rounds", "Planner calls", "Gap (%)", "Status"],
@@ -110,7 +110,7 @@ def gaps(bench):
 def defaults(bench):
     table = Table(
         "FPL with default settings",
-        "The same kinds of instance. The loss is the direct LP's value less the policy's guarantee.",
+        "The same kinds of instance. The loss is the optimum less the policy's guarantee.",
         ["Instances", "Within 1%", "Largest loss (%)", "Median rounds", "Most rounds"],
     )
     losses, rounds = [], []
