@@ -125,3 +125,9 @@ def test_any_names_make_a_printable_aligned_table(names):
 def test_swapped_arguments_are_named():
     with pytest.raises(irl_opt.InputError, match="an instance and then its result"):
         irl_opt.summary(Result(status=Status.OPTIMAL), None)
+
+
+def test_the_manual_has_every_key_and_status(root):
+    manual = (root / "docs" / "results.md").read_text()
+    for word in *Result(status=Status.OPTIMAL).to_dict(), *Status:
+        assert f"`{word}`" in manual
