@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from irl_opt.core.numbers import BoolArray, FloatArray
+from irl_opt.instance.claims import stated_constraints
 from irl_opt.instance.instance import Instance
 from irl_opt.inverse.fitting.objective import Slope
 from irl_opt.inverse.fitting.spectrum import FLAT, Spectrum, free_directions
-from irl_opt.rewards.evidence import stated_constraints
 
 _TOUCHING = 1e-9
 
@@ -90,8 +90,13 @@ class Region:
         weights = weights + self._correction(rows, sides - rows @ weights)
         whitening = np.linalg.qr(self.basis * self.spread[:, None])[0] / self.spread[:, None]
         weights = self.clip(weights + self._within(weights, whitening, whitening[0] * 0)[0])
-        room = _TOUCHING * (np.abs(self.stated) @ (np.abs(weights) + 1 / self.spread))
-        return weights if np.all(self.stated @ weights >= self.least - room) else None
+        return (
+            weights if np.all(self.stated @ weights >= self.least - self._room(weights)) else None
+        )
+
+    def binding(self, weights: FloatArray) -> BoolArray:
+        """Which stated rows hold with no room to spare."""
+        return self.stated @ weights <= self.least + self._room(weights)
 
     def newton_step(self, weights: FloatArray, slope: Slope) -> FloatArray:
         """The allowed step that maximises gradient.step - step' curvature step / 2."""
@@ -123,6 +128,9 @@ class Region:
             best, damping = step, damping / 2
         assert best is not None
         return best
+
+    def _room(self, weights: FloatArray) -> FloatArray:
+        return _TOUCHING * (np.abs(self.stated) @ (np.abs(weights) + 1 / self.spread))
 
     def _whiten(
         self, slope: Slope, gradient: FloatArray, basis: FloatArray

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from irl_opt.inverse.fitting.newton import Fit, Newton
 from irl_opt.inverse.fitting.objective import Objective, Point, Total, total
 from irl_opt.inverse.fitting.region import Region
 from irl_opt.inverse.fitting.spectrum import Spectrum
+from irl_opt.inverse.maxent.certificate import certificate_of
 from irl_opt.inverse.maxent.matching import ActingMatch, Matching
 from irl_opt.inverse.maxent.report import DIVERGENCE_CURE, report
 from irl_opt.inverse.maxent.start import find_start
@@ -61,6 +63,8 @@ def solve_maxent(instance: Instance, run: Run) -> Result:
         )
     elif not planning:
         add_statistics(result, instance, region, fit)
+    if result.status is Status.OPTIMAL and not planning:
+        result.certificate = partial(certificate_of, terms, region, fit.weights, result.agent, run)
     return result
 
 

@@ -1,0 +1,60 @@
+"""What `checker.maxent` needs to confirm a fit: soft values, visits and multipliers."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from irl_opt.checker.maxent import covered, target_and_sources
+from irl_opt.core.numbers import FloatArray
+from irl_opt.core.run import Run
+from irl_opt.core.vectors import pack
+from irl_opt.instance.instance import Expert
+from irl_opt.inverse.fitting.region import Region
+from irl_opt.inverse.maxent.terms import Terms
+from irl_opt.mdp.model import resolve
+from irl_opt.mdp.policy import Policy
+from irl_opt.planning.linear import Chain
+from irl_opt.rewards.behaviour import behaviour_of
+from irl_opt.rewards.witnesses import Entry, behaviour_entry, heading, policy_entry
+
+
+def certificate_of(
+    terms: Terms, region: Region, weights: FloatArray, policy: Policy | None, run: Run
+) -> Entry | None:
+    instance = terms.instance
+    if not covered(instance):
+        return None
+    certificate = heading(run)
+    certificate["experts"] = [_expert_entry(terms, expert, weights) for expert in instance.experts]
+    certificate["multipliers"] = pack(_multipliers(terms, region, weights))
+    if policy is not None and any(expert.mdp is policy.mdp for expert in instance.experts):
+        model = resolve(policy.mdp)
+        certificate["policy"] = policy_entry(model, policy.on_model(model))
+    return certificate
+
+
+def _expert_entry(terms: Terms, expert: Expert, weights: FloatArray) -> Entry:
+    model, plan = resolve(expert.mdp), terms.planner(expert.mdp).plan(weights)
+    assert plan is not None
+    values = plan.values[model.step, np.searchsorted(plan.choices.model.mdp_state, model.mdp_state)]
+    scores = model.action_values(model.features @ weights, values)
+    policy = model.normalise(np.exp(scores - values[model.pair_state]))
+    if expert.trajectories is None:
+        entry, sources = behaviour_entry(expert, behaviour_of(expert, terms.instance)), model.start
+    else:
+        entry, sources = {}, target_and_sources(model, expert)[1]
+    visits = Chain(model.chain(policy), model.discount).visits(sources)
+    return entry | {"soft_values": pack(values), "soft_visits": pack(visits)}
+
+
+def _multipliers(terms: Terms, region: Region, weights: FloatArray) -> FloatArray:
+    """Of the stated rows: with those of the bounds, the amounts that cancel the gradient."""
+    if not len(region.stated):
+        return np.empty(0)
+    from scipy.optimize import nnls
+
+    point, axes = terms(weights), np.eye(len(weights))
+    assert point is not None
+    stated = region.stated * region.binding(weights)[:, None]
+    normals = np.vstack([stated, axes[weights == region.lower], -axes[weights == region.upper]])
+    return nnls((normals / region.spread).T, -point.gradient() / region.spread)[0][: len(stated)]
