@@ -7,10 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from irl_opt.core.errors import InputError
-from irl_opt.core.numbers import FloatArray
 from irl_opt.core.result import Result
 from irl_opt.instance.instance import Expert, Instance
-from irl_opt.inverse.targets import describe_experts
+from irl_opt.inverse.targets import Targets
 from irl_opt.mdp.mdp import END
 from irl_opt.mdp.model import resolve
 from irl_opt.mdp.policy import Policy
@@ -77,7 +76,8 @@ def add_policy(result: Result, instance: Instance, policy: Policy) -> None:
 
     compared = [e for e in local if e.trajectories is None or not e.trajectories.independent]
     if compared:
-        shown: list[FloatArray] = [behaviour_of(e, instance).feature_expectations for e in compared]
-        mean = np.average(shown, axis=0, weights=[sample_size(expert) for expert in compared])
+        behaviours = [behaviour_of(expert, instance) for expert in compared]
+        targets = Targets(replace(instance, experts=tuple(compared)), behaviours)
+        mean = np.average(targets.each, axis=0, weights=list(map(sample_size, compared)))
         result.distance = float(np.linalg.norm(earned - mean))
-        describe_experts(result, replace(instance, experts=tuple(compared)), shown)
+        targets.describe(result, pooled=False)
