@@ -10,6 +10,7 @@ from irl_opt.core.errors import InputError, listing, unknown
 from irl_opt.core.result import Result, Round
 from irl_opt.core.run import DEFAULT_TOLERANCE, Run
 from irl_opt.instance.instance import Instance
+from irl_opt.planning.warm_up import load_kernels, needs_kernels
 from irl_opt.programs.backends import open_backend
 
 
@@ -42,9 +43,12 @@ def solve(
     if exact and not kind.exact:
         able = listing((other for other in KINDS if KINDS[other].exact), 12)
         raise InputError(f"kind {name} has no exact optimum; drop --exact, which is for {able}")
-    if backend != "highs":
+    # Libraries load here, so that they count neither in `seconds` nor against the time limit.
+    if backend != "highs" or name == "maxmin":
         open_backend(backend)  # a wrong name is refused even where no program is solved
     solver = kind.load_solver()
+    if name in ("maxmin", "plan") and any(map(needs_kernels, instance.mdps.values())):
+        load_kernels()
 
     method = kind.methods[0] if method in (None, "auto") else str(method)
     run = Run(method, backend, exact, tolerance, time_limit, seed, progress)

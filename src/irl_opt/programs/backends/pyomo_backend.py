@@ -20,14 +20,15 @@ from irl_opt.programs.backends import HIGHS_OPTIONS, Answer, Flat
 from irl_opt.programs.program import Outcome
 
 _LINEAR_ONLY = {"glpk", "cbc", "appsi_highs", "appsi_cbc"}
+_QUIET = {"output_flag": False}  # Pyomo captures the log while solving, but not while updating
 _ACCURATE: dict[str, dict[str, Any]] = {
-    "highs": HIGHS_OPTIONS,
+    "highs": HIGHS_OPTIONS | _QUIET,
     "appsi_highs": HIGHS_OPTIONS,
     "cbc": {"primalTolerance": 1e-10, "dualTolerance": 1e-10},
     "glpk": {"nopresol": None},  # its presolver hides whether a program is infeasible
 }
 _DEFAULTS: dict[str, dict[str, Any]] = {
-    "highs": {"primal_feasibility_tolerance": 1e-7, "dual_feasibility_tolerance": 1e-7},
+    "highs": {"primal_feasibility_tolerance": 1e-7, "dual_feasibility_tolerance": 1e-7, **_QUIET},
     "cbc": {"primalTolerance": 1e-7, "dualTolerance": 1e-7},
 }
 _END = pyo.TerminationCondition
