@@ -18,6 +18,7 @@ from irl_opt.inverse.exactly import answer
 from irl_opt.inverse.matching import Match, judge, match
 from irl_opt.inverse.targets import Targets
 from irl_opt.maxmin.certify import policy_from
+from irl_opt.maxmin.entering import entering_occupancy
 from irl_opt.maxmin.outcomes import describe_episodes
 from irl_opt.mdp.model import Model, resolve
 from irl_opt.mdp.policy import Policy
@@ -28,6 +29,7 @@ from irl_opt.programs.program import Outcome, Program, Rows, Solution, Variables
 from irl_opt.rewards.behaviour import occupancy
 from irl_opt.rewards.witnesses import Entry, heading, mixed_states, policy_entry
 
+_TRACE = 1e-5
 _NOT_ATTAINED = (
     "With discount 1, the nearest mixture circles in a loop that its policies all but never "
     "enter. Lower the discount a little, or set a horizon, to get a policy that attains it."
@@ -42,7 +44,7 @@ def _solve(instance: Instance, run: Run) -> Iterator[Result]:
     model, targets, problem = resolve(instance.world), Targets.of(instance), instance.problem
     planner, size = TabularPlanner(model, run), step_size(model)
     found = match(planner, targets.mean, run, problem.rounds, float(problem.stop_distance), size)
-    policy, use = _one_policy(planner, found, targets.mean, run.allowed_gap(0, size))
+    policy, use = _one_policy(planner, found, run)
     values = found.response.values if found.response and found.lower_bound else None
     rough = found.result(instance.features, model.features.weigh_rows(use), targets.mean)
     assert rough.value is not None
@@ -155,26 +157,19 @@ def step_size(model: Model) -> float:
     return float(np.sqrt(squares.max())) or 1.0
 
 
-def _one_policy(
-    planner: TabularPlanner, found: Match, target: FloatArray, allowed: float
-) -> tuple[FloatArray, FloatArray]:
-    """The stationary policy with the mixture's occupancy, and its own."""
-    model, mixture = planner.model, found.nearest.mixture
-    mixed = sum(share * planner.occupancy(plan) for share, plan in mixture)
-    _, chief = max((entry for entry in mixture if not entry[1].ray), key=lambda entry: entry[0])
-    proposals = [mixed]
-    if any(plan.ray for _, plan in mixture):
-        # A loop counts only if it is entered, and a trace of random actions enters them all.
-        wandering = occupancy_of(model, model.normalise(np.ones(model.pair_count)))
-        apart = float(np.linalg.norm(model.features.weigh_rows(wandering) - found.nearest.point))
-        traces = (allowed * factor / max(apart, allowed * factor) for factor in (0.3, 10, 1000))
-        proposals += [(1 - trace) * mixed + trace * wandering for trace in traces]
-    otherwise = planner.probabilities(chief)
-    policies = [policy_from(model, np.asarray(x), otherwise, 1e-15) for x in proposals]
-    outcomes = [(policy, occupancy_of(model, policy)) for policy in policies]
-    return min(
-        outcomes, key=lambda o: float(np.linalg.norm(model.features.weigh_rows(o[1]) - target))
-    )
+def _one_policy(planner: TabularPlanner, found: Match, run: Run) -> tuple[FloatArray, FloatArray]:
+    """The stationary policy with the mixture's occupancy, and the occupancy that it really has."""
+    model, nearest = planner.model, found.nearest
+    _, chief = max((entry for entry in nearest.mixture if not entry[1].ray), key=lambda e: e[0])
+    mixed = np.sum([share * planner.occupancy(plan) for share, plan in nearest.mixture], axis=0)
+    if any(plan.ray for _, plan in nearest.mixture):
+        entering = entering_occupancy(model, nearest.point, run)
+        if entering is None:  # a trace of random actions enters every loop, at a small loss
+            wandering = occupancy_of(model, model.normalise(np.ones(model.pair_count)))
+            entering = mixed + _TRACE * (wandering - mixed)
+        mixed = entering
+    policy = policy_from(model, mixed, planner.probabilities(chief), 1e-15)
+    return policy, occupancy_of(model, policy)
 
 
 def _causes(instance: Instance) -> Iterator[str]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from irl_opt.core.errors import listing
 from irl_opt.core.numbers import EXACT, FLOAT, Arithmetic, as_floats
-from irl_opt.core.result import Result
+from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.instance.instance import Instance
 from irl_opt.instance.simplex import as_maxmin
@@ -36,10 +36,12 @@ def solve_lpal(instance: Instance, run: Run) -> Result:
     if result.feature_expectations is not None:
         gains = instance.vector(result.feature_expectations) - as_floats(targets.mean)
         result.distance = float(np.linalg.norm(gains))
-    if result.status.solved:  # maxmin's advice is about bounds, which the user does not set here
-        result.notes = list(
-            _notes(result, run, float(resolve(instance.world).largest_features.max()))
-        )
+    if result.status is Status.NOT_ATTAINED:
+        del result.notes[1:]
+    elif result.value is not None and not (run.exact and run.stopped):
+        # Maxmin's advice is about bounds, which the user does not set here.
+        largest = float(resolve(instance.world).largest_features.max())
+        result.notes = list(_notes(result, run, largest))
     targets.describe(result)
     return result
 

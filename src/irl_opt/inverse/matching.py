@@ -21,6 +21,7 @@ from irl_opt.planning.planner import Plan, Planner
 
 ROUNDS = 10_000
 _SAMPLED_ROUNDS = 30  # fresh estimates always seem to bring news
+_NUDGES, _SLIGHT = 10, 1e-9
 _SAFETY = 0.1  # of the tolerance, left for reading one policy off the mixture
 
 
@@ -47,6 +48,26 @@ class Match:
         )
 
 
+class _PastLoops:
+    """A planner that steps round a loop which gains only by rounding error.
+
+    The nearest mixture leaves w at right angles to each loop that it uses, so such loops are usual.
+    """
+
+    def __init__(self, planner: Planner) -> None:
+        self._planner = planner
+        self.weights = np.empty(0)  # of unit length: those that the last plan is best for
+
+    def plan(self, weights: FloatArray, good_enough: float | None = None) -> Plan:
+        for _ in range(_NUDGES):
+            self.weights, plan = weights, self._planner.plan(weights)
+            loop = plan.feature_expectations / (np.linalg.norm(plan.feature_expectations) or 1)
+            if not plan.ray or weights @ loop > _SLIGHT:
+                break
+            weights = weights - 2 * max(weights @ loop, _SLIGHT / 100) * loop
+        return plan
+
+
 def match(
     planner: Planner,
     target: FloatArray,
@@ -57,7 +78,8 @@ def match(
     first: Plan | None = None,
 ) -> Match:
     """`step_size` is the length of the largest features of one step: it scales the tolerance."""
-    polytope, weights = PolicyPolytope(planner, len(target)), np.zeros(len(target))
+    asked = _PastLoops(planner)
+    polytope, weights = PolicyPolytope(asked, len(target)), np.zeros(len(target))
     if first is None:
         weights = np.random.default_rng(run.seed).normal(size=len(target))
         weights /= np.linalg.norm(weights)
@@ -75,9 +97,10 @@ def match(
 
     lower, response, status = 0.0, None, Status.STALLED
     for _, (step, margin) in zip(run.rounds(rounds or ROUNDS), steps, strict=False):
-        proven = step.lower_bound or 0.0
-        if step.response is not None and not step.response.ray and proven >= lower:
-            lower, weights, response = proven, step.direction, step.response
+        if (plan := step.response) is not None and not plan.ray:
+            best = np.inf if plan.upper_bound is None else plan.upper_bound
+            if (proven := max(float(asked.weights @ target) - best, 0.0)) >= lower:
+                lower, weights, response = proven, asked.weights, plan
         run.record(lower, step.distance, error=margin)
         gap = step.distance - lower
         if step.distance <= within or gap <= _SAFETY * run.allowed_gap(step.distance, step_size):
@@ -111,10 +134,8 @@ def _projections(
         if nearest.distance <= within:
             yield nearest, margin
             return
-        plan, lower = polytope.ask(direction), None
-        if plan.upper_bound is not None and not plan.ray:
-            lower = min(max(float(direction @ target) - plan.upper_bound, 0.0), nearest.distance)
-        yield replace(nearest, direction=direction, response=plan, lower_bound=lower), margin
+        plan = polytope.ask(direction)
+        yield replace(nearest, response=plan), margin
         if stale and len(polytope.plans) == known:
             return
         stale = len(polytope.plans) == known

@@ -181,6 +181,11 @@ def _solve(instance: Instance, run: Run) -> Iterator[Result]:
 
     def finished(result: Result, fit: SoftFit, targets: Targets, *tables: Array) -> Result:
         targets.describe(result, pooled=False)
+        if count := sum(planner.unsimulated for planner in planners.values()):
+            result.notes.append(
+                f"The episodes of {count} of the policies were too long to simulate, so their "
+                "feature expectations come from the model."
+            )
         if fit.weights is not None:
             policy = adopt_best_policy(result, world, fit.weights, run)
             tried, barred = ([pack(row) for row in table] for table in tables)

@@ -14,6 +14,8 @@ from irl_opt.planning.tabular import TabularPlanner
 
 _BATCHES = 50  # whose spread gives the standard errors, with no table of episodes by features
 _LEAST_WEIGHT = 0.05
+# A policy that loiters could take years to simulate. Past these lengths the model values it.
+_MEAN_STEPS, _MOST_STEPS = 500, 10_000
 
 
 class RolloutPlanner:
@@ -21,25 +23,34 @@ class RolloutPlanner:
 
     def __init__(self, planner: TabularPlanner, episodes: int, rng: np.random.Generator) -> None:
         self._planner, self._episodes, self._rng = planner, episodes, rng
-        self._known: dict[bytes, tuple[FloatArray, FloatArray]] = {}
+        self._known: dict[bytes, tuple[FloatArray, FloatArray] | None] = {}
+
+    @property
+    def unsimulated(self) -> int:
+        """How many policies were valued by the model after all."""
+        return sum(estimate is None for estimate in self._known.values())
 
     def plan(self, weights: FloatArray, good_enough: float | None = None) -> Plan:
         plan = self._planner.plan(weights)
         if plan.ray:
             return plan
         if (key := plan.policy.tobytes()) not in self._known:
-            self._known[key] = roll_out(self._planner.model, plan.policy, self._episodes, self._rng)
-        mean, errors = self._known[key]
-        return replace(plan, feature_expectations=mean, standard_errors=errors)
+            short = plan.visits is None or plan.visits.sum() <= _MEAN_STEPS
+            arguments = self._planner.model, plan.policy, self._episodes, self._rng
+            self._known[key] = roll_out(*arguments) if short else None
+        if (estimate := self._known[key]) is None:
+            return plan
+        return replace(plan, feature_expectations=estimate[0], standard_errors=estimate[1])
 
 
 def roll_out(
     model: Model, choice: IntArray, episodes: int, rng: np.random.Generator
-) -> tuple[FloatArray, FloatArray]:
+) -> tuple[FloatArray, FloatArray] | None:
     """The mean discounted features of a deterministic policy's episodes, and its standard errors.
 
     Cutting episodes short would bias the mean. So once the discount has become small, it is held
-    there and each episode survives a step with the discount's probability.
+    there and each episode survives a step with the discount's probability. None if some
+    episode lasts too long.
     """
     moves, size, batches = model.transitions.take_rows(choice), len(choice), min(_BATCHES, episodes)
     totals = np.concatenate([[0], np.cumsum(moves.values)])
@@ -49,7 +60,7 @@ def roll_out(
     counts, weight = np.bincount(batch), 1.0
     features, sums = model.features.take_rows(choice), np.zeros((batches, model.features.width))
     log: list[tuple[IntArray, IntArray, FloatArray]] = []
-    while len(states):
+    for _ in range(_MOST_STEPS):
         log.append((batch, states, np.full(len(states), weight)))
         draws = rng.random(len(states))
         if weight * model.discount < _LEAST_WEIGHT:
@@ -64,5 +75,7 @@ def roll_out(
             visits = Sparse.from_triplets(rows, columns, amounts, (batches, size)).to_scipy()
             sums += (visits @ features.to_scipy()).toarray()
             log = []
-    errors = np.std(sums / counts[:, None], axis=0, ddof=1) / np.sqrt(batches)
-    return sums.sum(axis=0) / episodes, errors
+        if not len(states):
+            errors = np.std(sums / counts[:, None], axis=0, ddof=1) / np.sqrt(batches)
+            return sums.sum(axis=0) / episodes, errors
+    return None
