@@ -55,7 +55,9 @@ def lottery(prizes, drawn, bounds=(1, 1), **expert):
         "state": [state for prize in drawn for state in ("buy", f"won {prize}")],
     }
     experts = [{"trajectories": log, **expert}]
-    return irl_opt.build(mdps={"stall": mdp}, weights={"bounds": {"prize": bounds}}, experts=experts)
+    return irl_opt.build(
+        mdps={"stall": mdp}, weights={"bounds": {"prize": bounds}}, experts=experts
+    )
 
 
 def ceiling(instance, weights=(1,)):
@@ -118,13 +120,19 @@ def test_features_that_recur_and_may_gain_keep_the_true_weights(discount):
     assert len(read_evidence(recorded(problem, log)).rewards.conditions) == 1
 
 
-def test_the_guarantee_rises_to_the_known_experts_as_data_grows():
-    problem = generate.grid_problem(3, experts=1, epsilon=0.3)
+def test_the_allowance_shrinks_and_the_guarantee_rises_as_data_grows():
+    problem = generate.graph_problem(2, experts=1, discount=0.5)
     world, rng = problem.experts[0], np.random.default_rng(0)
-    policy, best = reference.best_policy(world, problem.truth), reference.maxmin_value(problem)
-    instances = [recorded(problem, draw(world, policy, rng, n)) for n in (20, 200, 2000, 20_000)]
-    losses = [best - irl_opt.solve(instance).value for instance in instances]
-    assert all(0 < later < 0.6 * earlier for earlier, later in itertools.pairwise(losses))
+    policy = reference.best_policy(world, problem.truth)
+    instances = [recorded(problem, draw(world, policy, rng, n, 20)) for n in (20, 200, 2000)]
+    means = [own.experts[0].trajectories.feature_counts().mean(axis=0) for own in instances]
+    allowances = [
+        ceiling(own, problem.truth) - problem.epsilon - mean @ problem.truth
+        for own, mean in zip(instances, means, strict=True)
+    ]
+    assert all(0 < later < earlier / 2 for earlier, later in itertools.pairwise(allowances))
+    first, second, third = (irl_opt.solve(own).value for own in instances)
+    assert first <= second + 1e-9 < third < reference.maxmin_value(problem)
 
 
 def test_a_prize_that_was_never_drawn_is_allowed_for():
@@ -190,14 +198,16 @@ def test_an_expert_is_set_aside_if_nothing_bounds_its_return():
     assert read_evidence(recorded(problem, log)).rewards.conditions
     evidence = read_evidence(recorded(replace(problem, upper=np.full(4, 10.0)), log))
     assert not evidence.rewards.conditions
-    assert "set aside" in evidence.notes[0]
+    assert "set aside" in evidence.notes[-1]
 
 
 def test_sampled_experts_share_the_risk():
     once = lottery({0: 0.5, 1: 0.5}, [0, 1, 0], confidence=0.975)
     expert = replace(once.experts[0], confidence=Fraction(95, 100))
     twice = replace(once, experts=(expert, replace(expert, name="another")))
-    assert read_evidence(twice).rewards.conditions[1].epsilon + 1 / 3 == pytest.approx(ceiling(once))
+    assert read_evidence(twice).rewards.conditions[1].epsilon + 1 / 3 == pytest.approx(
+        ceiling(once)
+    )
 
 
 @pytest.mark.parametrize("seed", range(6))

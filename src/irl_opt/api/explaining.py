@@ -40,7 +40,8 @@ def explain(
         policy: One to score by its worst case, in any form that `worst_case` takes.
         epsilons: Where to find the guarantee. By default, over the range in which it changes.
     """
-    if epsilons is not None and not all(0 <= epsilon < math.inf for epsilon in epsilons):
+    epsilons = None if epsilons is None else list(epsilons)
+    if not all(0 <= epsilon < math.inf for epsilon in epsilons or ()):
         raise InputError("each epsilon must be a finite number, 0 or more")
     evidence = read_evidence(instance)
     game = _game(instance, evidence)

@@ -87,7 +87,9 @@ class Recording:
     def _nothing(self) -> Allowance:
         return Allowance(self._box[0] * 0, self._arithmetic.scalar(0))
 
-    def _allowances(self, groups: IntArray, box: tuple[Array, Array], any_start: bool = False) -> list[Allowance | None]:
+    def _allowances(
+        self, groups: IntArray, box: tuple[Array, Array], any_start: bool = False
+    ) -> list[Allowance | None]:
         if not self._expert.confidence or (self._certain and not self._open.any()):
             return [self._nothing] * (int(groups.max()) + 1)
         return allowances(Sample(self._read, groups, self._risk, any_start), *box)
@@ -100,7 +102,9 @@ class Recording:
         expert, groups = self._expert, int(self._groups.max()) + 1
         # From a single start, the least return rests on the very bound that the claim does.
         apart = groups > 1 or self._own_starts
-        bounds = groups + (apart and expert.min_return is not None) + (expert.max_return is not None)
+        bounds = (
+            groups + (apart and expert.min_return is not None) + (expert.max_return is not None)
+        )
         risk = float(1 - expert.confidence) / sum(map(_is_sample, self._instance.experts)) / bounds
         return min(max(risk, 1e-300), 1 - 1e-9)
 
@@ -210,7 +214,7 @@ class Recording:
                 f"raised by {amount}."
             )
             if self._arithmetic.exact:
-                yield "Allowances are rounded up in the sixth digit, and exact from there on."
+                yield "Allowances are rounded up in the eighth digit, and exact from there on."
         if None in granted:
             which = "truncated episodes" if self._certain else "episodes"
             yield (

@@ -4,57 +4,57 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from irl_opt.core.errors import InputError
+from irl_opt.core.numbers import FloatArray
 from irl_opt.maxmin.game import Game
 from irl_opt.maxmin.solve import Ending, play
 from irl_opt.rewards.conflict import all_relative, least_relative_rise, least_rise, rounded_up
 from irl_opt.rewards.reward_set import Condition, RewardSet
 from irl_opt.rewards.variants import from_true_starts, learn_from, own_epsilon, variant
 
-_STEPS = 6
+_POINTS = 8
 
 
 def guarantee_curve(game: Game, epsilons: Sequence[float] | None = None) -> dict[str, Any] | None:
-    """At the given epsilons, or from the smallest consistent one to where experts stop mattering.
+    """At the given epsilons, or from the smallest consistent one to where the curve is level.
 
     If all the experts have relative epsilons, those vary. If only some do, theirs are left alone.
     """
     if not game.rewards.conditions:
         return None
-    family = _Family(game.rewards)
-    unaided = play(replace(game, rewards=variant(game.rewards, {})))
-    smallest = family.smallest()
-    if epsilons is None:
-        epsilons = [] if smallest is None else family.spread(smallest, unaided)
-    points, worst = [], None
-    for epsilon in sorted(set(map(float, epsilons))):
-        tried = replace(game, rewards=family.at(epsilon))
-        if worst is not None:  # still consistent at a larger epsilon, and a good place to start
-            vars(tried)["opening_weights"] = worst
-        value = None
-        if tried.opening_weights is not None:
-            ending = play(tried)
-            value = ending.result.value
-            if ending.guarantee and not family.relative:
-                worst = ending.guarantee.worst.weights
-        learn_from(tried.rewards, family.rewards)
-        points.append({"epsilon": epsilon, "guarantee": value})
+    curve, unbound = _Curve(game), variant(game.rewards, {})
+    level = alone = play(replace(game, rewards=unbound))
+    if any(row.expert is not None for row in unbound.stated):
+        stated = [row for row in unbound.stated if row.expert is None]
+        alone = play(replace(game, rewards=replace(unbound, stated=stated)))
+    if curve.relative and max(epsilons or [0]) >= 1:
+        raise InputError("these experts' epsilons are relative, so each must be below 1")
+    smallest = curve.smallest()
+    for epsilon in sorted(set(map(float, epsilons or ()))):
+        curve.visit(epsilon)
+    if epsilons is None and smallest is not None:
+        curve.trace(smallest, level)
     return {
-        "setting": "relative_epsilon" if family.relative else "epsilon",
+        "setting": "relative_epsilon" if curve.relative else "epsilon",
         "smallest": smallest,
-        "current": family.current,
-        "without_experts": unaided.result.value,
-        "points": points,
+        "current": curve.current,
+        "without_experts": alone.result.value,
+        "points": [{"epsilon": x, "guarantee": y} for x, y in sorted(curve.values.items())],
     }
 
 
-class _Family:
-    """The same evidence at any epsilon."""
+class _Curve:
+    """The same game at any epsilon, and its values at those visited so far."""
 
-    def __init__(self, rewards: RewardSet) -> None:
+    def __init__(self, game: Game) -> None:
+        self._game, rewards = game, game.rewards
+        self.values: dict[float, float | None] = {}
+        self._worst: dict[float, FloatArray] = {}
         self.rewards, self.relative = from_true_starts(rewards), all_relative(rewards)
         self._varied = [self.relative or c.factor == 1 for c in self.rewards.conditions]
         given = {
@@ -83,19 +83,46 @@ class _Family:
         learn_from(strictest, self.rewards)
         return None if rise is None else rounded_up(rise)
 
-    def spread(self, smallest: float, unaided: Ending) -> list[float]:
-        """Closer together at first, where the curve is steepest."""
-        last = self._enough_for(unaided) or 2 * max(smallest, self.current or 0)
-        last = min(max(last, smallest), 0.99 if self.relative else np.inf)
-        steps = smallest + (last - smallest) * np.linspace(0, 1, _STEPS + 1)[1:-1] ** 2
-        others = [*(rounded_up(step, 2) for step in steps), rounded_up(last, 3), self.current or 0]
-        return [smallest, *(x for x in others if x > smallest and (x < 1 or not self.relative))]
+    def visit(self, epsilon: float) -> None:
+        game = replace(self._game, rewards=self.at(epsilon))
+        if below := [known for known in self._worst if known < epsilon]:
+            vars(game)["opening_weights"] = self._worst[max(below)]  # which spares a search
+        self.values[epsilon] = None
+        if game.opening_weights is not None:
+            ending = play(game)
+            self.values[epsilon] = ending.result.value
+            if ending.guarantee and not self.relative:  # they stay consistent as epsilon rises
+                self._worst[epsilon] = ending.guarantee.worst.weights
+        learn_from(game.rewards, self.rewards)
 
-    def _enough_for(self, unaided: Ending) -> float | None:
+    def trace(self, smallest: float, level: Ending) -> None:
+        """Visit both ends, then keep dividing the stretch over which the guarantee falls most."""
+        last = self._enough_for(level) or 2 * max(smallest, self.current or 0)
+        last = min(rounded_up(last, 3), 0.99 if self.relative else np.inf)
+        for epsilon in sorted({smallest, max(self.current or 0, smallest), max(last, smallest)}):
+            self.visit(epsilon)
+        for _ in range(_POINTS - len(self.values)):
+            if not (falls := self._falls()):
+                break
+            _, left, right = max(falls)
+            step = left + (right - left) / 4  # the curve is steepest on the left
+            self.visit(next((x for d in (2, 4) if (x := rounded_up(step, d)) < right), step))
+        end = max((right for _, _, right in self._falls()), default=np.inf)
+        self.values = {x: y for x, y in self.values.items() if x <= end or x == self.current}
+
+    def _falls(self) -> list[tuple[float, float, float]]:
+        points = sorted((x, y) for x, y in self.values.items() if y is not None)
+        return [
+            (high - low, left, right)
+            for (left, high), (right, low) in pairwise(points)
+            if high - low > 10 * self._game.allowed_gap(low)
+        ]
+
+    def _enough_for(self, level: Ending) -> float | None:
         """The epsilon that admits the weights that are worst when there are no experts."""
-        if unaided.ceiling is None:
+        if level.ceiling is None:
             return None
-        weights, needs = unaided.ceiling.weights, [0.0]
+        weights, needs = level.ceiling.weights, [0.0]
         for c, varied in zip(self.rewards.conditions, self._varied, strict=True):
             assert c.planner is not None
             plan = c.planner.plan(weights)

@@ -9,7 +9,7 @@ with a chance of at most `risk`. L is concave and homogeneous, so a bound for ea
 directions adds up to one for the true weights, with no further division of the risk.
 docs/demonstrations.md has the proof.
 
-Logarithms make this irrational. So it is always found in floats, and rounded up in the sixth
+Logarithms make this irrational. So it is always found in floats, and rounded up in the eighth
 digit of the returns; that decimal is then the allowance, in either arithmetic.
 """
 
@@ -26,7 +26,7 @@ from irl_opt.mdp.journeys import journey_keys
 from irl_opt.mdp.luck import Luck
 from irl_opt.mdp.trajectories import Trajectories
 
-_DIGITS = 6
+_DIGITS = 8
 _TABLE_CELLS = 2_000_000  # directions are taken in batches that keep the tables this small
 
 

@@ -111,7 +111,9 @@ class Network:
             passed |= np.isfinite(steps + steps_from(backward, parts == end))
         return passed[part]
 
-    def cheapest(self, costs: FloatArray, rounding: float = 0.0, grow: Grower | None = None) -> Routes:
+    def cheapest(
+        self, costs: FloatArray, rounding: float = 0.0, grow: Grower | None = None
+    ) -> Routes:
         """Johnson's method: shift the costs until none is negative, then use Dijkstra's."""
         edges = np.arange(len(costs))
         if costs.min() < 0:
@@ -163,7 +165,9 @@ class Network:
                     loop.append(edge)
                 return Routes(np.array([0, len(loop)]), np.array(loop), loop=True)
 
-    def _follow_trees(self, costs: FloatArray, edges: IntArray, keys: IntArray, grow: Grower) -> Routes:
+    def _follow_trees(
+        self, costs: FloatArray, edges: IntArray, keys: IntArray, grow: Grower
+    ) -> Routes:
         """Walk all the journeys at once down the trees of cheapest routes to their goals."""
         size, starts, ends = self.size, self.journeys.starts, self.ends(self.journeys)
         indices = self.targets[edges].astype(np.int32), self.sources[edges].astype(np.int32)

@@ -55,7 +55,9 @@ def read_evidence(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Evidenc
 
     def condition(claim: Claim) -> Condition:
         parts = vars(claim).copy()
-        parts.update(planner=planner_for(claim), original=claim.original and condition(claim.original))
+        parts.update(
+            planner=planner_for(claim), original=claim.original and condition(claim.original)
+        )
         return Claimed(**parts)
 
     stated = stated_constraints(instance, arithmetic)
