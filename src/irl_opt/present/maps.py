@@ -136,7 +136,7 @@ def _characters(layout: Layout) -> IntArray:
 def _frame(axes: Axes, layout: Layout) -> None:
     on_grid = layout.rows is not None
     axes.set(xlabel="column (x)" if on_grid else "x", ylabel="row (y)" if on_grid else "y")
-    axes.set_aspect("equal", adjustable="box" if on_grid else "datalim")
+    axes.set_aspect("equal", adjustable="box" if on_grid else "datalim", anchor="N")
     axes.spines[:].set_visible(True)
     for axis in axes.xaxis, axes.yaxis:
         axis.set_major_locator(MaxNLocator(6, integer=on_grid, steps=[1, 2, 5, 10], min_n_ticks=1))

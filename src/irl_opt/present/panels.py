@@ -53,7 +53,7 @@ def _rows_height(rows: int) -> float:
 def _maps(result: Result, world: MDP, policy: Policy | None) -> Iterator[Panel]:
     assert world.layout is not None
     rows = world.layout.rows
-    height = 1.5 + 5.6 * (1 if rows is None else float(np.clip(len(rows) / len(rows[0]), 0.2, 1.1)))
+    height = 1.9 + 6.0 * (1 if rows is None else float(np.clip(len(rows) / len(rows[0]), 0.2, 1.1)))
 
     def route(axes: Axes) -> None:
         maps.draw_map(axes, world, policy)
@@ -120,7 +120,7 @@ def _weights(instance: Instance | None, result: Result) -> Iterator[Panel]:
             for name, (low, high) in stated.items()
             if low is not None and high is not None
         }
-        if result.status.solved:  # whoever stopped a run does not want to wait for more
+        if result.status.solved and _ranges_are_cheap(instance):
             search = WeightSearch(read_evidence(instance).rewards)
             spans["consistent"] = weight_ranges(search, features) or {}
     if features and (result.weights or spans):
@@ -128,6 +128,13 @@ def _weights(instance: Instance | None, result: Result) -> Iterator[Panel]:
             charts.draw_weights, result=result, features=features, total=total, spans=spans
         )
         yield Panel("The weights and their ranges", draw, _rows_height(len(features)))
+
+
+def _ranges_are_cheap(instance: Instance) -> bool:
+    """On large evidence they take longer than the solve did; `explain` still finds them."""
+    pairs = sum(e.mdp.pair_count * max(len(e.mdp.goals), 1) for e in instance.experts)
+    count = len(instance.features)
+    return not instance.experts or (count <= 30 and count * pairs <= 1_000_000)
 
 
 def _epsilons(instance: Instance | None, result: Result) -> Iterator[Panel]:

@@ -116,8 +116,10 @@ def _facts(instance: Instance | None, result: Result) -> Iterator[tuple[str, str
     if details.get("clash"):
         yield "Clash", listing(map(name, details["clash"]))
     if needed := reading.needed_epsilons(result):
-        cures = (f"{key} {number(least)} for {name(expert)}" for expert, key, least in needed)
-        yield "Would fit", f"with {listing(cures, 4)}"
+        cures = (
+            f"{key} about {number(least, 4)} for {name(expert)}" for expert, key, least in needed
+        )
+        yield "Would need", listing(cures, 4)
     if result.episodes:
         yield "Episodes", episodes_in_words(result.episodes)
     figures = [
