@@ -111,7 +111,9 @@ def change(problem, result, what, size, rng):
         features = target.features.copy()
         features.data[rng.integers(features.nnz)] += size
         target = replace(target, features=features)
-        parts = {"world": target} if what == "world" else {"experts": [target, *problem.experts[1:]]}
+        parts = (
+            {"world": target} if what == "world" else {"experts": [target, *problem.experts[1:]]}
+        )
         problem = replace(problem, **parts)
     return problem, result
 
@@ -141,7 +143,9 @@ def test_a_false_result_is_refused(what):
 def test_refusals_do_not_depend_on_the_units(scale):
     instance = solved(0)[0].scaled(scale).instance()
     result = saved(irl_opt.solve(instance))
-    assert failing(verify(instance, result | {"value": result["value"] + 1e-5 * scale})) == {"value"}
+    assert failing(verify(instance, result | {"value": result["value"] + 1e-5 * scale})) == {
+        "value"
+    }
 
 
 def test_an_exact_result_has_no_tolerance():
@@ -149,9 +153,15 @@ def test_an_exact_result_has_no_tolerance():
     instance = problem.instance()
     assert verify(instance, result).exact and verify(instance, result)
     top, bottom = result["exact_value"].split("/")
-    assert failing(verify(instance, result | {"exact_value": f"{top}1/{bottom}0"})) == {"exact_value"}
-    assert failing(verify(instance, result | {"value": np.nextafter(result["value"], 0)})) == {"value"}
-    assert not verify(replace(problem, epsilon=0.1 + 1e-16).instance(), result)
+    assert failing(verify(instance, result | {"exact_value": f"{top}1/{bottom}0"})) == {
+        "exact_value"
+    }
+    assert failing(verify(instance, result | {"value": np.nextafter(result["value"], 0)})) == {
+        "value"
+    }
+    assert not verify(
+        replace(problem, world=replace(problem.world, discount=0.9 + 2e-16)).instance(), result
+    )
     rough = solved(0)[1] | {"exact_value": result["exact_value"]}
     assert failing(verify(instance, rough)) == {"exact_value"}
 
@@ -240,7 +250,21 @@ def places(content, path=()):
                 yield from places(content[key], (*path, key))
 
 
-JUNK = [None, "x", "1/0", "9" * 400, -1, 1e300, 10**400, float("nan"), True, [], [[1], 2], {}, {"a": 1}]
+JUNK = [
+    None,
+    "x",
+    "1/0",
+    "9" * 400,
+    -1,
+    1e300,
+    10**400,
+    float("nan"),
+    True,
+    [],
+    [[1], 2],
+    {},
+    {"a": 1},
+]
 
 
 @settings(max_examples=250)

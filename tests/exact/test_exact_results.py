@@ -90,7 +90,8 @@ def choice(actions, **parts):
         "start": "s",
         "terminal": ["end"],
         "transitions": [
-            {"state": "s", "action": name, "next_state": "end", "probability": 1} for name in actions
+            {"state": "s", "action": name, "next_state": "end", "probability": 1}
+            for name in actions
         ],
         "features": [
             {"state": "s", "action": name, "a": a, "b": b} for name, (a, b) in actions.items()
@@ -127,7 +128,7 @@ def test_a_clash_that_rounding_hides():
 
 
 def test_a_value_of_over_4300_digits_survives_a_file(tmp_path):
-    instance = graph_problem(0, size=150, experts=0, successors=4).instance()
+    instance = graph_problem(0, size=260, experts=0, successors=4).instance()
     result = irl_opt.solve(instance, exact=True)
     result.save(tmp_path / "result.json")
     assert len(result.exact_value) > 2 * 4300 and verify(instance, tmp_path / "result.json")
@@ -141,3 +142,31 @@ def test_limits(problem):
     for side in 90, 150:
         with pytest.raises(irl_opt.InputError, match="too large for --exact"):
             irl_opt.solve(grid_problem(0, side=side).instance(**problem), exact=True)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("safe", [0, 1])
+def test_a_loop_that_is_never_entered_proves_nothing(safe, order):
+    """The LP reaches 1 by circling in r without paying to get there. Only `safe` really does."""
+    rows = [
+        ("s", "exit", "end", 2, 0),
+        ("s", "safe", "end", safe, safe),
+        ("s", "enter", "r", -10, -10),
+        ("r", "loop", "r", -1, 1),
+        ("r", "exit", "end", 0, 0),
+    ][::order]
+    mdp = {
+        "discount": 1,
+        "start": "s",
+        "terminal": ["end"],
+        "transitions": [
+            {"state": s, "action": a, "next_state": to, "probability": 1} for s, a, to, *_ in rows
+        ],
+        "features": [{"state": s, "action": a, "p": p, "q": q} for s, a, _, p, q in rows],
+    }
+    simplex = {"terms": {"p": 1, "q": 1}, "min": 1, "max": 1}
+    weights = {"bounds": {"p": [0, 1], "q": [0, 1]}, "constraints": [simplex]}
+    instance = irl_opt.build(mdps={"m": mdp}, weights=weights)
+    result = irl_opt.solve(instance, exact=True)
+    assert verify(instance, result)
+    assert (result.status, result.exact_value) == [("not_attained", None), ("optimal", "1")][safe]

@@ -27,7 +27,9 @@ def outside(program):
     def optima(path):
         report = path.with_suffix(".txt")
         form = "--freemps" if path.suffix == ".mps" else "--lp"
-        subprocess.run([program("glpsol"), form, path, "-o", report], capture_output=True, check=True)
+        subprocess.run(
+            [program("glpsol"), form, path, "-o", report], capture_output=True, check=True
+        )
         glpk = re.search(r"OPTIMAL\s+Objective:\s+objective = (\S+)", report.read_text())
         subprocess.run([program("cbc"), path, "solve", "solu", report], capture_output=True)
         cbc = re.match(r"Optimal - objective value (\S+)", report.read_text())

@@ -149,9 +149,13 @@ def stated_policy(model: Model, audit: Audit) -> Array:
     if not all(isinstance(s, dict) and set(map(type, s.values())) <= {dict} for s in steps):
         raise Refusal("policy", "it is not of the form {state: {action: probability}}")
     try:
-        policy = read_policy(given, model.mdp).on_model(model)
+        written = read_policy(given, model.mdp)
+        policy = written.on_model(model)
     except InputError as error:
         raise Refusal("policy", str(error)) from None
+    totals = np.add.reduceat(written.table, model.mdp.first_pair[:-1], axis=1)
+    if not np.all((totals == 0) | (np.abs(totals - 1) < 1e-12)):  # an instance's may be rounded
+        raise Refusal("policy", "some state's probabilities do not add up to 1")
     if not audit.exact or "exact_policy" not in audit.certificate:
         return policy
     fractions, exact = audit.certificate["exact_policy"], policy.copy()

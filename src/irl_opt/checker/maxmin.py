@@ -37,6 +37,8 @@ def check_maxmin(instance: Instance, audit: Audit, baseline: Earned | None = Non
     weights, upper = None, None
     if "values" in proof:
         weights, upper = _check_weights(model, facts, baseline, audit)
+    else:
+        audit.notes.append("The run proved no upper bound, so its weights were not checked.")
     if "worst" in proof or weights is None:
         weights = _witness(facts, audit)
 

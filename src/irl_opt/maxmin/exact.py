@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
 
-from irl_opt.core.errors import InputError
 from irl_opt.core.lifting import Stopped, watching
 from irl_opt.core.numbers import EXACT, Array, FloatArray, as_floats
 from irl_opt.core.result import Result, Status
@@ -16,7 +15,7 @@ from irl_opt.core.vectors import pack, weighed
 from irl_opt.instance.instance import Instance
 from irl_opt.maxmin.certificate import behaviour_entries, without_world
 from irl_opt.maxmin.direct import direct_program
-from irl_opt.maxmin.solve import NOT_ATTAINED, UNBOUNDED, Ending, baseline_of
+from irl_opt.maxmin.solve import NOT_ATTAINED, UNBOUNDED, Ending, baseline_of, expert_models
 from irl_opt.mdp.model import resolve
 from irl_opt.mdp.policy import Policy
 from irl_opt.planning.exact import STOPPED_SHORT, require_small
@@ -52,15 +51,8 @@ def require_small_program(instance: Instance, evidence: Evidence | None = None) 
     if evidence is None:
         require_small(mdps)
         return
-    states = resolve(instance.world).state_count
-    for condition in evidence.rewards.conditions:
-        if condition.model is None:
-            raise InputError(
-                f"this instance is too large for --exact: {condition.name} would need a copy of "
-                "the network for each goal. Drop --exact; `verify` checks floating-point results."
-            )
-        states += condition.model.state_count
-    require_small(mdps, states)
+    models = expert_models(evidence, "--exact", "drop it: `verify` checks floating point too")
+    require_small(mdps, sum(model.state_count for model in (resolve(instance.world), *models)))
 
 
 def finish_exactly(instance: Instance, rough: Ending) -> Ending:
@@ -91,8 +83,7 @@ class _Finish:
         solution = solver.solve(_start(self._rough, self._program))
         if not solution.solved:
             return self._without_optimum(solution.duals)
-        # With discount 1 an occupancy can circle where it never goes; its twin may not.
-        for duals in self._untied(solver), solution.duals:
+        for duals in self._optimal_duals(solver, solution):
             if duals is not None and (policy := self._policy(duals["bellman"])) is not None:
                 return self._optimal(replace(solution, duals=duals), policy)
         result = self._rough.result
@@ -100,6 +91,23 @@ class _Finish:
             result.certificate = None
         result.status, result.notes = Status.NOT_ATTAINED, [NOT_ATTAINED]
         return self._rough
+
+    def _optimal_duals(
+        self, solver: ExactSolver, solution: Solution
+    ) -> Iterator[Mapping[str, Array] | None]:
+        """The first will do, unless with discount 1 it circles in a loop that it never enters."""
+        yield self._untied(solver)
+        yield solution.duals
+        guarantee, model = self._rough.guarantee, self._model
+        if guarantee is not None and guarantee.policy is not None:
+            allowed = (guarantee.policy > 0) & model.reached_by(guarantee.policy)[model.pair_state]
+            bellman, *others = self._program.rows
+            kept = EXACT.array(allowed.astype(int))
+            terms = {name: matrix.scale_rows(kept) for name, matrix in bellman.terms.items()}
+            narrow = replace(self._program, rows=[replace(bellman, terms=terms), *others])
+            again = ExactSolver(narrow, self._run).solve()
+            if again.solved and again.objective == solution.objective:
+                yield {**again.duals, "bellman": again.duals["bellman"] * kept}
 
     def _untied(self, solver: ExactSolver) -> Mapping[str, Array] | None:
         """Of the best occupancies, the one that earns most at a point deep inside P_R."""

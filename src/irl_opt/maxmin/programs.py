@@ -10,7 +10,7 @@ from irl_opt.core.sparse import Sparse
 from irl_opt.instance.instance import Instance
 from irl_opt.maxmin.direct import direct_program
 from irl_opt.maxmin.plan import given_weights
-from irl_opt.maxmin.solve import baseline_of
+from irl_opt.maxmin.solve import baseline_of, expert_models
 from irl_opt.mdp.model import Model, resolve
 from irl_opt.programs.duality import dual_program
 from irl_opt.programs.program import Program, Rows, Variables
@@ -20,11 +20,9 @@ _DUAL_NAMES = {"bellman": "x", "V": "flow", "w": "balance", "regret": "price"}
 
 
 def reward_program(instance: Instance, arithmetic: Arithmetic) -> Program:
-    model, rewards = (
-        resolve(instance.world, arithmetic),
-        read_evidence(instance, arithmetic).rewards,
-    )
-    return direct_program(model, rewards, baseline_of(instance, arithmetic))
+    model, evidence = resolve(instance.world, arithmetic), read_evidence(instance, arithmetic)
+    expert_models(evidence, "one program", "solve it by the method cuts")
+    return direct_program(model, evidence.rewards, baseline_of(instance, arithmetic))
 
 
 def occupancy_program(instance: Instance, arithmetic: Arithmetic) -> Program:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
+from irl_opt.core.errors import InputError
 from irl_opt.core.numbers import FLOAT, Arithmetic, Array
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
@@ -16,7 +17,7 @@ from irl_opt.maxmin.certify import Ceiling, Guarantee, find_ceiling, find_guaran
 from irl_opt.maxmin.game import Game, Method
 from irl_opt.maxmin.outcomes import describe_episodes
 from irl_opt.maxmin.ties import break_ties
-from irl_opt.mdp.model import resolve
+from irl_opt.mdp.model import Model, resolve
 from irl_opt.mdp.policy import Policy
 from irl_opt.planning.tabular import TabularPlanner
 from irl_opt.rewards.behaviour import Behaviour, behaviour_of
@@ -53,6 +54,8 @@ def solve_maxmin(instance: Instance, run: Run) -> Result:
     evidence = read_evidence(instance)
     if run.exact:
         require_small_program(instance, evidence)
+    if run.method == "direct":
+        expert_models(evidence, "the method direct", "use cuts")
     baseline = instance.baseline and behaviour_of(instance.baseline, instance)
     model = resolve(instance.world)
     game = Game(
@@ -69,6 +72,18 @@ def solve_maxmin(instance: Instance, run: Run) -> Result:
         ending = finish_exactly(instance, ending)
     _annotate(instance, evidence, ending)
     return ending.result
+
+
+def expert_models(evidence: Evidence, use: str, cure: str) -> list[Model]:
+    """The model behind each condition, for a use that writes them all into one program."""
+    conditions = evidence.rewards.conditions
+    for condition in conditions:
+        if condition.model is None:
+            raise InputError(
+                f"this instance is too large for {use}, which for {condition.name} would need a "
+                f"copy of the network for each goal; {cure}"
+            )
+    return [condition.model for condition in conditions if condition.model]
 
 
 def baseline_of(
