@@ -118,10 +118,11 @@ def change(problem, result, what, size, rng):
     return problem, result
 
 
-CHANGES = "value lower_bound upper_bound weights feature_expectations policy epsilon bounds discount world demo"
+OF_RESULT = ["value", "lower_bound", "upper_bound", "weights", "feature_expectations", "policy"]
+OF_INSTANCE = ["epsilon", "bounds", "discount", "world", "demo"]
 
 
-@pytest.mark.parametrize("what", CHANGES.split())
+@pytest.mark.parametrize("what", OF_RESULT + OF_INSTANCE)
 def test_a_false_result_is_refused(what):
     false = []
 

@@ -27,6 +27,7 @@ from irl_opt.instance.loading import load, with_problem
 CHECKERS = {
     "maxmin": "maxmin:check_maxmin",
     "plan": "plan:check_plan",
+    "maxent": "maxent:check_maxent",
     "ng-russell": "ng_russell:check_ng_russell",
     "ng-russell-features": "soft_margins:check_features",
     "ng-russell-trajectories": "soft_margins:check_trajectories",
@@ -49,7 +50,7 @@ def verify(
     """
     if not 0 < tolerance < 1:
         raise InputError(f"the tolerance is {tolerance}; give a number between 0 and 1")
-    instance = instance if isinstance(instance, Instance) else load(instance)
+    instance = instance if isinstance(instance, Instance) else load(Path(instance))
     audit = Audit(_content(result), tolerance)
     kind = str(audit.result.get("problem"))
     try:

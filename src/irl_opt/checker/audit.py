@@ -133,9 +133,9 @@ class Audit:
         """
         if self.result.get("lower_bound") is not None:
             self.between("lower_bound", None, lower, f"the proof shows that {floor} {show(lower)}")
-        if self.result.get("upper_bound") is not None and upper is None:
-            self.check("upper_bound", False, "the certificate does not prove one")
-        elif self.result.get("upper_bound") is not None:
+        if self.result.get("upper_bound") is not None:
+            if upper is None:
+                raise Refusal("upper_bound", "the certificate does not prove one")
             found = f"the proof shows that {ceiling} {show(upper)}"
             self.between("upper_bound", max(upper, lower), None, found)
         gap = None if upper is None else upper - lower

@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from irl_opt.checker.audit import Audit, Part, Refusal, rounded
-from irl_opt.core.errors import InputError
+from irl_opt.checker.policy import stated_policy
 from irl_opt.core.numbers import Array, Scalar, sum_by
 from irl_opt.core.vectors import cleared, weighed
-from irl_opt.instance.policies import read_policy
 from irl_opt.mdp.model import Model
 
 TIE = 1e-11  # in floats, actions this close, relative to the largest value, are equally good
@@ -140,36 +139,6 @@ def _earned(model: Model, flow: Array, stray: Array, steps: Any, claim: str) -> 
     return Earned(features)
 
 
-def stated_policy(model: Model, audit: Audit) -> Array:
-    """The result's policy, as a probability for each pair. An exact one has the certificate's
-    fractions in the states where it randomises."""
-    given = audit.result.get("policy")
-    steps = given if isinstance(given, list) and given else [given]
-    # Anything else would be read as a table, or as the name of a file.
-    if not all(isinstance(s, dict) and set(map(type, s.values())) <= {dict} for s in steps):
-        raise Refusal("policy", "it is not of the form {state: {action: probability}}")
-    try:
-        written = read_policy(given, model.mdp)
-        policy = written.on_model(model)
-    except InputError as error:
-        raise Refusal("policy", str(error)) from None
-    totals = np.add.reduceat(written.table, model.mdp.first_pair[:-1], axis=1)
-    if not np.all((totals == 0) | (np.abs(totals - 1) < 1e-12)):  # an instance's may be rounded
-        raise Refusal("policy", "some state's probabilities do not add up to 1")
-    if not audit.exact or "exact_policy" not in audit.certificate:
-        return policy
-    fractions, exact = audit.certificate["exact_policy"], policy.copy()
-    for pair in range(model.pair_count):
-        state, action = model.pair_label(pair)
-        if state in fractions:
-            chances = fractions[state]
-            exact[pair] = chances[action].rational() if action in chances else policy[pair] * 0
-    totals = sum_by(model.pair_state, exact - policy, model.state_count)
-    if np.any(exact < 0) or np.any(totals != 0) or not rounded(abs(exact - policy)).max() < 1e-14:
-        raise Refusal("policy", "its decimals are not those of the certificate's fractions")
-    return exact
-
-
 def even_among_best(model: Model, weights: Array, proof: Part, audit: Audit, who: str) -> Array:
     """The policy of a simulated expert, from the best `values` and the pairs marked `best`."""
     values, marks = (
@@ -187,7 +156,7 @@ def even_among_best(model: Model, weights: Array, proof: Part, audit: Audit, who
         raise Refusal(
             "certificate", f"the policy that it gives {who} is not best for `optimal_for`"
         )
-    return model.normalise(np.where(best, audit.arithmetic.scalar(1), audit.arithmetic.scalar(0)))
+    return model.normalise(audit.arithmetic.full(len(best), 1) * best.astype(int))
 
 
 def returned_policy(model: Model, audit: Audit) -> Earned:

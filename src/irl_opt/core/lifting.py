@@ -26,8 +26,6 @@ _DENSE_SIZE = 24  # up to here, FLINT's dense solver is quicker
 _DIGIT_BITS = 50
 _SPARE_BITS = 64  # by which a fraction must fit better than chance before it is tried
 
-_bit_lengths = np.frompyfunc(int.bit_length, 1, 1)
-
 
 class Stopped(Exception):
     """The time limit or Ctrl-C came during exact work, which has no partial answer."""
@@ -133,7 +131,7 @@ def _lift(
         system = _Digits(matrix, rhs / unit)
     except RuntimeError:
         return None
-    hadamard = int(_bit_lengths(system.norms).sum())  # no denominator has more bits
+    hadamard = sum(map(int.bit_length, system.norms))  # no denominator has more bits
     mix = np.random.default_rng(0).integers(1, 2**12, len(rhs))
     digits: list[tuple[int, Array]] = []
     probe, total, next_try = 0, 0, 4 * _SPARE_BITS

@@ -57,7 +57,7 @@ def certificate_of(
         assert values is not None
         certificate["values"] = pack(values)
         certificate["expert_values"] = expert_values(rewards, ceiling.weights)
-    earned = ceiling.weights @ (guarantee.feature_expectations - game.baseline)
+    earned = float(ceiling.weights @ (guarantee.feature_expectations - game.baseline))
     if ceiling.bound is None or earned - worst.value > 1e-12 * max(
         abs(earned), game.largest_reward
     ):

@@ -9,13 +9,20 @@ from decimal import Decimal
 import numpy as np
 
 from irl_opt.core.lifting import Stopped, watching
-from irl_opt.core.numbers import EXACT, Array, FloatArray, as_floats
+from irl_opt.core.numbers import EXACT, Array, BoolArray, FloatArray, as_floats
 from irl_opt.core.result import Result, Status
 from irl_opt.core.vectors import pack, weighed
 from irl_opt.instance.instance import Instance
 from irl_opt.maxmin.certificate import behaviour_entries, without_world
 from irl_opt.maxmin.direct import direct_program
-from irl_opt.maxmin.solve import NOT_ATTAINED, UNBOUNDED, Ending, baseline_of, expert_models
+from irl_opt.maxmin.solve import (
+    NOT_ATTAINED,
+    UNBOUNDED,
+    Ending,
+    baseline_behaviour,
+    baseline_of,
+    expert_models,
+)
 from irl_opt.mdp.model import resolve
 from irl_opt.mdp.policy import Policy
 from irl_opt.planning.exact import STOPPED_SHORT, require_small
@@ -23,7 +30,6 @@ from irl_opt.planning.planner import Plan
 from irl_opt.programs.exact import ExactSolver
 from irl_opt.programs.flat import size_of
 from irl_opt.programs.program import Outcome, Program, Solution
-from irl_opt.rewards.behaviour import behaviour_of
 from irl_opt.rewards.evidence import Evidence, read_evidence
 from irl_opt.rewards.interior import interior_point
 from irl_opt.rewards.witnesses import (
@@ -74,7 +80,7 @@ class _Finish:
         self._instance, self._rough, self._run = instance, rough, rough.game.run
         self._evidence = read_evidence(instance, EXACT)
         self._rewards, self._model = self._evidence.rewards, resolve(instance.world, EXACT)
-        self._behaviour = instance.baseline and behaviour_of(instance.baseline, instance, EXACT)
+        self._behaviour = baseline_behaviour(instance, EXACT)
         baseline = baseline_of(instance, EXACT, self._behaviour)
         self._program = direct_program(self._model, self._rewards, baseline)
 
@@ -84,8 +90,8 @@ class _Finish:
         if not solution.solved:
             return self._without_optimum(solution.duals)
         for duals in self._optimal_duals(solver, solution):
-            if duals is not None and (policy := self._policy(duals["bellman"])) is not None:
-                return self._optimal(replace(solution, duals=duals), policy)
+            if not self._circling(duals["bellman"]).any():
+                return self._optimal(replace(solution, duals=duals), self._policy(duals["bellman"]))
         result = self._rough.result
         if result.value is None:
             result.certificate = None
@@ -94,20 +100,26 @@ class _Finish:
 
     def _optimal_duals(
         self, solver: ExactSolver, solution: Solution
-    ) -> Iterator[Mapping[str, Array] | None]:
-        """The first will do, unless with discount 1 it circles in a loop that it never enters."""
-        yield self._untied(solver)
-        yield solution.duals
-        guarantee, model = self._rough.guarantee, self._model
-        if guarantee is not None and guarantee.policy is not None:
-            allowed = (guarantee.policy > 0) & model.reached_by(guarantee.policy)[model.pair_state]
-            bellman, *others = self._program.rows
-            kept = EXACT.array(allowed.astype(int))
+    ) -> Iterator[Mapping[str, Array]]:
+        """The first will do unless it circles. Then try without the states where it does."""
+        if untied := self._untied(solver):
+            yield untied
+        (bellman, *others), duals = self._program.rows, solution.duals
+        kept = EXACT.full(self._model.pair_count, 1)
+        while True:
+            yield duals
+            kept[self._circling(duals["bellman"])[self._model.pair_state]] *= 0
             terms = {name: matrix.scale_rows(kept) for name, matrix in bellman.terms.items()}
             narrow = replace(self._program, rows=[replace(bellman, terms=terms), *others])
             again = ExactSolver(narrow, self._run).solve()
-            if again.solved and again.objective == solution.objective:
-                yield {**again.duals, "bellman": again.duals["bellman"] * kept}
+            if not again.solved or again.objective != solution.objective:
+                return
+            duals = {**again.duals, "bellman": again.duals["bellman"] * kept}
+
+    def _circling(self, use: Array) -> BoolArray:
+        """With discount 1, the states that an occupancy uses and yet never enters."""
+        visited = np.logical_or.reduceat(use != 0, self._model.first_pair[:-1])
+        return visited & ~self._model.reached_by(use)
 
     def _untied(self, solver: ExactSolver) -> Mapping[str, Array] | None:
         """Of the best occupancies, the one that earns most at a point deep inside P_R."""
@@ -117,15 +129,14 @@ class _Finish:
         inside = _short_decimals(interior_point(game.judge), game.rewards.units)
         return solver.best_duals({"bellman": self._model.features @ inside})
 
-    def _policy(self, use: Array) -> Array | None:
-        """The policy with this occupancy, if there is one. Elsewhere it acts as the rough one."""
+    def _policy(self, use: Array) -> Array:
+        """The policy with this occupancy. Where it never goes, it acts as the rough one does."""
         model, guarantee = self._model, self._rough.guarantee
         visited = np.logical_or.reduceat(use != 0, model.first_pair[:-1])
         known = guarantee.policy if guarantee else None
         otherwise = EXACT.full(model.pair_count, 0)
         otherwise[model.first_pair[:-1] if known is None else model.best_pairs(known)] += 1
-        policy = np.where(visited[model.pair_state], model.normalise(use), otherwise)
-        return policy if np.all(model.reached_by(policy)[visited]) else None
+        return np.where(visited[model.pair_state], model.normalise(use), otherwise)
 
     def _optimal(self, solution: Solution, policy: Array) -> Ending:
         instance, rough, model = self._instance, self._rough, self._model

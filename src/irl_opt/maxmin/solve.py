@@ -56,7 +56,7 @@ def solve_maxmin(instance: Instance, run: Run) -> Result:
         require_small_program(instance, evidence)
     if run.method == "direct":
         expert_models(evidence, "the method direct", "use cuts")
-    baseline = instance.baseline and behaviour_of(instance.baseline, instance)
+    baseline = baseline_behaviour(instance)
     model = resolve(instance.world)
     game = Game(
         evidence.rewards,
@@ -86,12 +86,17 @@ def expert_models(evidence: Evidence, use: str, cure: str) -> list[Model]:
     return [condition.model for condition in conditions if condition.model]
 
 
+def baseline_behaviour(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Behaviour | None:
+    if instance.baseline is None:
+        return None
+    return behaviour_of(instance.baseline, instance, arithmetic)
+
+
 def baseline_of(
     instance: Instance, arithmetic: Arithmetic = FLOAT, known: Behaviour | None = None
 ) -> Array:
-    if instance.baseline is None:
-        return arithmetic.full(len(instance.features), 0)
-    return (known or behaviour_of(instance.baseline, instance, arithmetic)).feature_expectations
+    known = known or baseline_behaviour(instance, arithmetic)
+    return known.feature_expectations if known else arithmetic.full(len(instance.features), 0)
 
 
 def play(game: Game) -> Ending:

@@ -71,12 +71,12 @@ def size_of(block: Variables | Rows) -> int:
     return block.size if isinstance(block, Variables) else len(block.rhs)
 
 
-def split(whole: Array, blocks: Sequence[Variables] | Sequence[Rows]) -> dict[str, Array]:
+def split(whole: Array, blocks: Sequence[Variables | Rows]) -> dict[str, Array]:
     """One number for each variable, or for each row, by block name."""
     first = _firsts(blocks)
     return {block.name: whole[first[block.name] :][: size_of(block)] for block in blocks}
 
 
-def _firsts(blocks: Sequence[Variables] | Sequence[Rows]) -> dict[str, int]:
+def _firsts(blocks: Sequence[Variables | Rows]) -> dict[str, int]:
     starts = np.cumsum([0, *map(size_of, blocks)]).tolist()
     return {block.name: start for block, start in zip(blocks, starts, strict=False)}

@@ -34,7 +34,9 @@ def policy_entry(model: Model, policy: Array, use: Array | None = None) -> Entry
     entry = {"visits": pack(sum_by(model.pair_state, use, model.state_count))}
     if model.may_loop and not model.arithmetic.exact:
         reached = model.reached_by(policy)
-        lengths = Chain(model.chain(policy * reached[model.pair_state]), 1.0).values(reached * 1.0)
+        lengths = Chain(model.chain(policy * reached[model.pair_state]), 1.0).values(
+            reached.astype(float)
+        )
         entry["lengths"] = pack(np.maximum(lengths, 0).round(2) * reached)
     return entry
 
@@ -138,6 +140,6 @@ def _routes_entry(cuts: Sequence[tuple[float, Any]]) -> Entry:
 def duals_entry(rewards: RewardSet, duals: Mapping[str, Array]) -> Entry:
     """The same, from the duals of a program that holds every condition in compact form."""
     numbers = range(1, len(rewards.conditions) + 1)
-    amounts = np.array([duals[f"regret_{i}"][0] for i in numbers], rewards.arithmetic.dtype)
+    amounts: Array = np.array([duals[f"regret_{i}"][0] for i in numbers], rewards.arithmetic.dtype)
     flows = [pack(duals[f"bellman_{i}"]) for i in numbers]
     return {"stated": pack(duals["stated"]), "conditions": pack(amounts), "flows": flows}

@@ -126,7 +126,7 @@ class ExactSolver:
 
     def _zoom(self, form: Form, basis: BoolArray) -> tuple[BoolArray, Point]:
         """The best basis that HiGHS can be led to, and its exact point."""
-        zoom, seen = Zoom(form, self._run), set()
+        zoom, seen = Zoom(form, self._run), set[bytes]()
         best, fewest = form.pins, np.inf
         while basis.tobytes() not in seen and len(seen) < _MOST_ZOOMS:
             seen.add(basis.tobytes())

@@ -10,7 +10,7 @@ import numpy as np
 
 from irl_opt.programs.flat import flatten, size_of, split
 from irl_opt.programs.handover import labels_of
-from irl_opt.programs.program import Program
+from irl_opt.programs.program import Program, Rows, Variables
 
 _RELATIONS = {">=": operator.ge, "<=": operator.le, "==": operator.eq}
 
@@ -39,9 +39,10 @@ def cvxpy_model(program: Program) -> Any:
     goal = cp.Maximize(objective) if program.maximise else cp.Minimize(objective)
     problem = cp.Problem(goal, list(constraints.values()))
     problem.rows = constraints
+    blocks: list[Variables | Rows] = [*program.variables, *program.rows]
     problem.index = {
         block.name: {label: position for position, label in enumerate(labels_of(block))}
-        for block in (*program.variables, *program.rows)
+        for block in blocks
     }
     return problem
 

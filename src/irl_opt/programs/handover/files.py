@@ -72,7 +72,7 @@ def mps_lines(listing: Listing, comment: str) -> Iterator[str]:
             yield from [f" UP bound {column} {high}"] * (high is not None)
     if len(curved := np.flatnonzero(whole.square != 0)):
         yield "QUADOBJ"
-        for j in curved:
+        for j in curved.tolist():
             yield f" {listing.columns[j]} {listing.columns[j]} {2 * sign * whole.square[j]}"
     yield "ENDATA"
 
@@ -112,7 +112,7 @@ def _sum(coefficients: Array, names: Sequence[str], filler: str) -> list[str]:
     return ["  " + " ".join(terms[start : start + _TERMS_A_LINE]) for start in starts]
 
 
-def _names(blocks: Sequence[Variables] | Sequence[Rows]) -> list[str]:
+def _names(blocks: Sequence[Variables | Rows]) -> list[str]:
     """`block(label)`, in the characters that every reader accepts."""
 
     def plain(label: str | tuple[str, ...]) -> str:
