@@ -57,6 +57,24 @@ def test_gail_does_not_linger_to_fool_the_discriminator():
     assert sum(result.feature_expectations.values()) == approx(7, abs=1e-3)
 
 
+def test_gail_is_not_trapped_where_it_seldom_goes():
+    rng = np.random.default_rng(0)
+    world = grid_world(rng, 60, 5, 1, slip=0, corner_start=True)
+    soft = soft_optimal(world, np.append(-rng.uniform(1.6, 3, 4), 5), tolerance=1e-5)
+    expert = {"trajectories": soft.simulate(rng, 100, 2000)}
+    result = irl_opt.solve(instance_of(world, expert, kind="gail", rounds=200))
+    assert result.status == "optimal" and result.details["divergence"] < 1e-2
+
+
+def test_gail_with_too_much_entropy_has_no_optimum():
+    world = grid_world(np.random.default_rng(0), 4, 3, 1)
+    expert = {"optimal_for": {"f0": -1, "f1": -1}}
+    assert (
+        irl_opt.solve(instance_of(world, expert, kind="gail", entropy_weight=1)).status
+        == "unbounded"
+    )
+
+
 def test_gail_does_not_end_early_because_the_records_do():
     moves = [
         {"state": "s", "action": a, "next_state": t, "probability": 1} for a, t in ("ws", "qe")

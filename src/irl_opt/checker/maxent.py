@@ -20,6 +20,7 @@ from irl_opt.instance.instance import Expert, Instance
 from irl_opt.mdp.empirical import model_pairs
 from irl_opt.mdp.model import Model, resolve
 
+_NOISE = 1e-12  # left by the multipliers in a feature that pays nothing
 _GRADIENT = 100  # tolerances, relative to the most that the experts' steps could pay
 
 
@@ -126,7 +127,8 @@ def _check_stationary(
         room = audit.tolerance * np.abs(row.coefficients) @ (np.abs(weights) + 1)
         if not slack >= -room:
             raise Refusal("weights", f"they break {row.name}")
-        gradient = gradient + amount * row.coefficients * (slack <= room)
+        held = amount * row.coefficients * (slack <= room)
+        gradient, allowed = gradient + held, allowed + _NOISE
     for j, name in enumerate(instance.features):
         low, high = instance.weights.bounds.get(name, (None, None))
         above = np.inf if low is None else weights[j] - float(low)

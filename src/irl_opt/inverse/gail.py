@@ -37,31 +37,18 @@ _BOUND_EVERY = 20  # rounds
 def solve_gail(instance: Instance, run: Run) -> Result:
     check_actions_known(instance)
     model, weight = resolve(instance.world), float(instance.problem.entropy_weight)
-    game = _Game(Choices(model), _discriminator(instance, model), weight)
-    lower, status = -np.inf if weight else 0.0, None  # D = 1/2 proves the 0
-    checked = np.inf
-    for number in run.rounds(instance.problem.rounds or ROUNDS):
-        moved = game.step()
-        value = game.position.value
-        allowed = run.allowed_gap(value, 1.0)
-        if check := number % _BOUND_EVERY == 0 or not moved:
-            lower = max(lower, game.lower_bound())
-        run.record(min(lower, value), value, error=game.error)
-        if value - lower <= allowed:
-            break
-        if check:
-            if not moved or checked - value <= 1e-3 * allowed:
-                status = Status.APPROXIMATE
-                break
-            checked = value
-    else:
-        lower = max(lower, game.lower_bound())
-        status = run.stopped or Status.APPROXIMATE
-
+    choices, discriminator = Choices(model), _discriminator(instance, model)
+    if _pays_to_wander(choices, weight):
+        note = (
+            "There is no optimum: with discount 1, wandering for ever gains more entropy than the "
+            "discriminator can charge for it. Lower `entropy_weight`, or set a discount or horizon."
+        )
+        return Result(status=Status.UNBOUNDED, notes=[note])
+    game = _Game(choices, discriminator, weight)
+    lower, ending = _play_out(game, run, instance.problem.rounds or ROUNDS)
     value = game.position.value
-    proven = status is None or value - lower <= run.allowed_gap(value, 1.0)
     result = Result(
-        status=Status.OPTIMAL if proven or status is None else status,
+        status=Status.OPTIMAL if value - lower <= run.allowed_gap(value, 1.0) else ending,
         value=value,
         lower_bound=min(lower, value) if np.isfinite(lower) else None,
         upper_bound=value,
@@ -70,6 +57,29 @@ def solve_gail(instance: Instance, run: Run) -> Result:
     result.details = {"divergence": max(value + weight * entropy, 0.0), "causal_entropy": entropy}
     add_policy(result, instance, Policy.from_model(model, game.position.flow.policy[0]))
     return result
+
+
+def _play_out(game: _Game, run: Run, rounds: int) -> tuple[float, Status]:
+    """The best lower bound, and the status if that leaves a gap."""
+    lower, checked = -np.inf if game.weight else 0.0, np.inf  # D = 1/2 proves the 0
+    for number in run.rounds(rounds):
+        moved, value = game.step(), game.position.value
+        allowed, stuck = run.allowed_gap(value, 1.0), False
+        if number % _BOUND_EVERY == 0 or not moved:
+            lower = max(lower, game.lower_bound())
+            stuck, checked = not moved or checked - value <= 1e-3 * allowed, value
+        run.record(min(lower, value), value, error=game.error)
+        if stuck or value - lower <= allowed:
+            return lower, Status.APPROXIMATE
+    return max(lower, game.lower_bound()), run.stopped or Status.ITERATION_LIMIT
+
+
+def _pays_to_wander(choices: Choices, weight: float) -> bool:
+    """No step costs more than log 2."""
+    if not choices.model.may_loop or weight * np.log(choices.counts.max()) < np.log(2):
+        return False
+    rewards = np.full(choices.model.pair_count, -np.log(2) / weight)
+    return SoftPlanner(choices).plan_for_rewards(rewards) is None
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +95,7 @@ class _Position:
 
 class _Game:
     def __init__(self, choices: Choices, discriminator: Table | Logistic, weight: float) -> None:
-        self._choices, self._discriminator, self._weight = choices, discriminator, weight
+        self._choices, self._discriminator, self.weight = choices, discriminator, weight
         self._model, self._planner = choices.model, SoftPlanner(choices)
         logits = np.zeros(self._model.pair_count)
         if self._model.may_loop:  # a uniform policy might take almost for ever to end
@@ -102,6 +112,9 @@ class _Game:
         """Improve the policy. False if no step does."""
         here, advantages = self.position, self._advantages()
         gradient = here.occupancy * advantages
+        # Huge advantages arise where the policy seldom goes, and hold only for tiny changes.
+        largest = np.maximum.reduceat(np.abs(advantages), self._model.first_pair[:-1])
+        advantages = advantages / np.maximum(largest, 1).repeat(self._choices.counts)
         norm = float(gradient @ advantages)
         self.error = (norm / here.occupancy.sum()) ** 0.5
         directions = [-advantages]
@@ -118,18 +131,18 @@ class _Game:
     def lower_bound(self) -> float:
         """The least that any policy pays the present discriminator."""
         costs, constant = self.position.verdict
-        if not self._weight:
+        if not self.weight:
             best = TabularPlanner(self._model).plan_for_rewards(-costs).upper_bound
             return -np.inf if best is None else constant - best
-        plan = self._planner.plan_for_rewards(-costs / self._weight)
+        plan = self._planner.plan_for_rewards(-costs / self.weight)
         if plan is None:
             return -np.inf
-        return constant - self._weight * float(self._model.start @ plan.values[0])
+        return constant - self.weight * float(self._model.start @ plan.values[0])
 
     def _advantages(self) -> FloatArray:
         """The extra cost of each action, entropy included: the natural gradient."""
         here, choices = self.position, self._choices
-        policy, costs = here.flow.policy[0], here.verdict.costs + self._weight * here.log_policy
+        policy, costs = here.flow.policy[0], here.verdict.costs + self.weight * here.log_policy
         totals = costs + choices.moves @ here.flow.chain.values(choices.average(policy, costs))
         return totals - choices.average(policy, totals).repeat(choices.counts)
 
@@ -162,7 +175,7 @@ class _Game:
             raise SolverError("the policy's episodes last too long; set a discount or a horizon")
         occupancy = np.maximum(occupancy, 0)
         verdict = self._discriminator.respond(occupancy)
-        value = occupancy @ (verdict.costs + self._weight * log_policy) + verdict.constant
+        value = occupancy @ (verdict.costs + self.weight * log_policy) + verdict.constant
         return _Position(log_policy, flow, occupancy, verdict, float(value))
 
 
