@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from irl_opt.core.errors import SolverError
 from irl_opt.core.numbers import FloatArray
 from irl_opt.maxmin.certify import Ceiling
 from irl_opt.maxmin.game import Candidate, Game, Method
@@ -30,7 +31,10 @@ def break_ties(
     # Adding the adversary's own weights changes nothing, so only the way from them counts.
     distance = float(np.max(np.abs(inside - ceiling.weights) / game.rewards.units))
     for eta in _TILTS / max(distance, 1e-3):
-        tilted = method.solve(eta * inside)
+        try:
+            tilted = method.solve(eta * inside)
+        except SolverError:  # the answer in hand is still optimal
+            break
         if game.run.stopped:
             break
         if tilted is None:
