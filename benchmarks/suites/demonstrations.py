@@ -1,17 +1,15 @@
 """Experts given by trajectories: the allowance's coverage and cost, and the real road networks."""
 
 import shutil
-import sys
+from functools import partial
 
+import generate
 import numpy as np
 from harness import HERE, Table, agree
+from sampling import draw, recorded
 
 import irl_opt
 from irl_opt.rewards.evidence import read_evidence
-
-sys.path.append(str(HERE.parent / "tests"))
-import generate
-from sampling import draw, recorded
 
 
 def run(bench):
@@ -36,8 +34,8 @@ def coverage(bench):
     draws = 5 if bench.quick else 200
     table = Table(
         "The allowance for sampling error",
-        f"An optimal expert on a 5 x 5 grid with slip 0.1 and epsilon 0.02, in {draws} seeded draws. "
-        "The share of draws in which the true weights are consistent, and the mean allowance there.",
+        f"An optimal expert on a 5 x 5 grid with slip 0.1 and epsilon 0.02, in {draws} draws. "
+        "The share in which the true weights are consistent, and the mean allowance for them.",
         ["episodes", "kept, by default", "kept, by the plain mean", "allowance"],
     )
     problem = generate.grid_problem(bench.seed, experts=1)
@@ -58,26 +56,22 @@ def coverage(bench):
 def sampled(bench):
     table = Table(
         "Solving from a log",
-        "Seconds in Python, on grids with slip 0.1 and 6 features. The expert and the world have the "
-        "same size. The plain mean makes no allowance.",
+        "Seconds in Python, on grids with slip 0.1 and 6 features. The expert and the world have "
+        "the same size. The plain mean makes no allowance.",
         ["cells", "episodes", "rows", "reading", "solve", "solve, plain mean", "explain"],
     )
     for side, episodes in [(5, 20)] if bench.quick else [(5, 20), (30, 1000), (100, 10_000)]:
         problem = generate.grid_problem(bench.seed, side, 6, 1, demo_side=side, epsilon=0.5)
         rng = np.random.default_rng(bench.seed)
         log = draw(problem.experts[0], optimal_policy(problem), rng, episodes)
-        reading, _ = bench.time(lambda: recorded(problem, log))  # noqa: B023
+        reading, _ = bench.time(partial(recorded, problem, log))
         # Each run gets a fresh instance, which has nothing cached.
-        solving, result = bench.time(_on(irl_opt.solve, recorded(problem, log)), 1)
-        plain, _ = bench.time(_on(irl_opt.solve, recorded(problem, log, confidence=0)), 1)
-        explaining, record = bench.time(_on(irl_opt.explain, recorded(problem, log)), 1)
+        solving, result = bench.time(partial(irl_opt.solve, recorded(problem, log)), 1)
+        plain, _ = bench.time(partial(irl_opt.solve, recorded(problem, log, confidence=0)), 1)
+        explaining, record = bench.time(partial(irl_opt.explain, recorded(problem, log)), 1)
         agree("explain and solve", record["guarantee"], result.value, 1e-6)
         table.add(side**2, episodes, len(log["state"]), reading, solving, plain, explaining)
     return table
-
-
-def _on(work, instance):
-    return lambda: work(instance)
 
 
 def networks(bench):

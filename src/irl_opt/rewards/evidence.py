@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from irl_opt.core.numbers import FLOAT, Arithmetic, Array, as_floats
-from irl_opt.instance.claims import Claim, reward_range, stated_constraints, two_sided
+from irl_opt.instance.claims import Claim, stated_constraints
 from irl_opt.instance.instance import Expert, Instance
 from irl_opt.instance.testimony import testimony_of
 from irl_opt.mdp.routes import Trips
@@ -20,8 +20,6 @@ from irl_opt.planning.tabular import TabularPlanner
 from irl_opt.rewards.behaviour import Behaviour, behaviour_of
 from irl_opt.rewards.reward_set import Condition, RewardSet
 from irl_opt.rewards.variants import Claimed
-
-__all__ = ["reward_range", "stated_constraints", "two_sided"]
 
 
 @dataclass(frozen=True, eq=False)
