@@ -157,6 +157,8 @@ def test_names_cannot_steer_the_terminal(cli):
 
 def test_help_and_defaults_agree_with_the_library():
     assert set(options.KINDS.split(", ")) == set(KINDS)
+    for name, kind in KINDS.items():
+        assert len(kind.methods) == 1 or f"{name}: {', '.join(kind.methods)}" in options.METHODS
     ours, theirs = (signature(f).parameters for f in (solving.solve, irl_opt.solve))
     for name in "method", "backend", "exact", "tolerance", "time_limit", "seed":
         assert ours[name].default == theirs[name].default

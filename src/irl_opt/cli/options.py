@@ -9,6 +9,11 @@ KINDS = (
     "maxmin, plan, ng-russell, ng-russell-features, ng-russell-trajectories, apprenticeship, "
     "lpal, maxent, gail, cloning, scores"
 )
+METHODS = (
+    "maxmin: auto, direct, lazy, cuts, ellipsoid, fpl; ng-russell: auto, direct, interior; "
+    "apprenticeship: max-margin, projection; lpal: auto, direct, mwal, cuts; "
+    "cloning: counts, logistic"
+)
 
 
 def option(flag: str, placeholder: str, purpose: str) -> Any:

@@ -31,7 +31,7 @@ def describe(entry: Round | str) -> str:
         parts.append(f"gap {number(max(upper - lower, 0), 2)}")
     if entry.error is not None:
         parts.append(f"error {number(entry.error, 3)}")
-    return "   ".join(parts)
+    return "  ".join(parts)
 
 
 @contextmanager
@@ -41,7 +41,7 @@ def watching() -> Iterator[Callable[[Round | str], None]]:
     finished, started = threading.Event(), time.monotonic()
 
     def line() -> str:
-        return f"{time.monotonic() - started:4.0f} s   {describe(latest[0])}"
+        return f"{time.monotonic() - started:4.0f} s  {describe(latest[0])}"
 
     def watch() -> None:
         if finished.wait(QUIET_SECONDS):
@@ -72,7 +72,7 @@ def _redraw(line: Callable[[], str], finished: threading.Event) -> None:
 
     with Live(
         console=Console(stderr=True),
-        get_renderable=lambda: Text(f"{line()}   (Ctrl-C stops)", no_wrap=True),
+        get_renderable=lambda: Text(line(), no_wrap=True),
         transient=True,
         redirect_stdout=False,
         redirect_stderr=False,

@@ -22,7 +22,7 @@ def solve(
     problem: options.Problem = None,
     method: Annotated[
         str | None,
-        option("--method", "M", "For maxmin: auto, direct, lazy, cuts, ellipsoid or fpl."),
+        option("--method", "M", f"By default the kind's first. {options.METHODS}."),
     ] = None,
     backend: options.Backend = "highs",
     exact: Annotated[

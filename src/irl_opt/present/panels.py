@@ -70,7 +70,7 @@ def _maps(result: Result, world: MDP, policy: Policy | None) -> Iterator[Panel]:
     if result.reward:
         amounts = np.array([result.reward.get(state, np.nan) for state in world.states])
         draw = partial(field, amounts, "Reward", "reward")
-        yield Panel("The reward in each state", draw, height - 0.6, True)
+        yield Panel("The reward in each state", draw, max(height - 1.5, 2.4), True)
     elif (
         result.weights and set(result.weights) <= set(world.features) and (learnt or many_terrains)
     ):
@@ -80,7 +80,7 @@ def _maps(result: Result, world: MDP, policy: Policy | None) -> Iterator[Panel]:
         amounts = sum_by(world.pair_state, by_pair, world.state_count) / np.diff(world.first_pair)
         title = f"Reward under the {reading.weights_title(result).lower()}s"
         draw = partial(field, amounts, title, "reward for one step, mean over actions")
-        yield Panel(title, draw, height - 0.6, True)
+        yield Panel(title, draw, max(height - 1.5, 2.4), True)
 
 
 def _lists(result: Result, policy: Policy | None) -> Iterator[Panel]:
