@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from irl_opt.checker.audit import Audit, Refusal, show
+from irl_opt.checker.audit import Audit, Refusal, rounded, show
 from irl_opt.checker.bellman import (
     Earned,
     best_return,
@@ -50,6 +50,12 @@ def check_maxmin(instance: Instance, audit: Audit, baseline: Earned | None = Non
     if show(lower, 9) == show(attained, 9):
         found = f"the policy's worst case is {show(attained, 9)}"
     audit.between("value", max(lower, attained), min(lower, attained), found)
+    if not audit.checks[-1].holds and rounded(lower) <= audit.number("value") <= rounded(attained):
+        audit.notes.append(
+            "The value is not disproved, but the certificate does not pin it down. If the discount "
+            "is very near 1 or a bound very wide, rounding error is the cause: solve with --exact, "
+            "or verify with a larger tolerance."
+        )
     audit.bounds(
         lower, upper, "under every consistent reward it earns", "the weights hold every policy to"
     )

@@ -42,9 +42,10 @@ from irl_opt.rewards.witnesses import (
 )
 
 _BARELY_INCONSISTENT = (
-    "No reward is consistent with the numbers as written, though rounding error hides that in "
-    "floating point. Raise an epsilon or loosen a constraint a little, or write 1/3 as a fraction."
+    "No reward is consistent with the numbers as written, though floating point does not show "
+    "it. Raise an epsilon or loosen a constraint a little, or write 1/3 as a fraction."
 )
+_UNBROKEN = "Floating point found no optimum here, so ties among the best policies were not broken."
 _DIFFERS = (
     "In floating point the answer is {}. They differ because rounding makes a tie, or closes a "
     "gap, that the numbers as written do not."
@@ -78,6 +79,7 @@ def finish_exactly(instance: Instance, rough: Ending) -> Ending:
 class _Finish:
     def __init__(self, instance: Instance, rough: Ending) -> None:
         self._instance, self._rough, self._run = instance, rough, rough.game.run
+        self._notes: list[str] = []
         self._evidence = read_evidence(instance, EXACT)
         self._rewards, self._model = self._evidence.rewards, resolve(instance.world, EXACT)
         self._behaviour = baseline_behaviour(instance, EXACT)
@@ -124,7 +126,8 @@ class _Finish:
     def _untied(self, solver: ExactSolver) -> Mapping[str, Array] | None:
         """Of the best occupancies, the one that earns most at a point deep inside P_R."""
         game = self._rough.game
-        if game.opening_weights is None:
+        if self._rough.guarantee is None:
+            self._notes.append(_UNBROKEN)
             return None
         inside = _short_decimals(interior_point(game.judge), game.rewards.units)
         return solver.best_duals({"bellman": self._model.features @ inside})
@@ -163,7 +166,7 @@ class _Finish:
             exact_value=str(solution.objective),
             weights=instance.named(weights),
             feature_expectations=instance.named(expectations),
-            notes=self._difference(value),
+            notes=self._notes + self._difference(value),
             policy=agent.to_dict,
             certificate=proof,
             agent=agent,
@@ -183,7 +186,7 @@ class _Finish:
     def _difference(self, value: float) -> list[str]:
         before = self._rough.result
         if before.value is None:
-            return [_DIFFERS.format(before.status)]
+            return [] if before.status is Status.STALLED else [_DIFFERS.format(before.status)]
         apart = abs(before.value - value) > 100 * self._rough.game.allowed_gap(value)
         return [_DIFFERS.format(f"{before.value:.10g}")] * (apart and before.status == "optimal")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
-from irl_opt.core.errors import InputError
+from irl_opt.core.errors import InputError, SolverError
 from irl_opt.core.numbers import FLOAT, Arithmetic, Array
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
@@ -66,8 +66,13 @@ def solve_maxmin(instance: Instance, run: Run) -> Result:
         run,
         instance.problem,
     )
-    ending = play(game)
-    ending.result.certificate = partial(certificate_of, instance, evidence, baseline, ending)
+    try:
+        ending = play(game)
+        ending.result.certificate = partial(certificate_of, instance, evidence, baseline, ending)
+    except SolverError:
+        if not run.exact:
+            raise
+        ending = Ending(game, Result(method="direct", status=Status.STALLED))  # rationals may do
     if run.exact:
         ending = finish_exactly(instance, ending)
     _annotate(instance, evidence, ending)
