@@ -172,3 +172,11 @@ def test_a_stopped_run_returns_a_policy_and_true_bounds(method, stop):
 def test_a_missing_solver_lists_those_that_work(backend):
     with pytest.raises(irl_opt.InputError, match=r"would work: highs, cvxpy, pyomo.*CLARABEL"):
         irl_opt.solve(maxmin(choice(only={"a": 1})), backend=backend)
+
+
+@every_method
+def test_ties_keep_off_what_no_expert_has_seen(method):
+    world = choice(unknown={"b": 1}, known={"a": 1}, other={"c": 1})
+    expert = {"mdp": "seen", "policy": {"s": "go"}, "epsilon": 1}
+    instance = maxmin(world, {}, [expert], seen=choice(go={"a": 1}))
+    assert irl_opt.solve(instance, method=method).policy == {"s": {"known": 1}}

@@ -26,15 +26,21 @@ def break_ties(
     unchanged = candidate, ceiling.response
     if ceiling.bound is None or game.run.stopped or _best_is_unique(game, ceiling):
         return unchanged
+    try:
+        return _tilt(game, method, candidate, ceiling) or unchanged
+    except SolverError:  # the answer in hand is still optimal
+        return unchanged
+
+
+def _tilt(
+    game: Game, method: Method, candidate: Candidate, ceiling: Ceiling
+) -> tuple[Candidate, Plan] | None:
     held = game.judge.worst_case(candidate.feature_expectations - game.baseline).value
     inside = interior_point(game.judge)
     # Adding the adversary's own weights changes nothing, so only the way from them counts.
     distance = float(np.max(np.abs(inside - ceiling.weights) / game.rewards.units))
     for eta in _TILTS / max(distance, 1e-3):
-        try:
-            tilted = method.solve(eta * inside)
-        except SolverError:  # the answer in hand is still optimal
-            break
+        tilted = method.solve(eta * inside)
         if game.run.stopped:
             break
         if tilted is None:
@@ -46,7 +52,7 @@ def break_ties(
         if held - worst.value <= 2 * game.target_gap(held):
             greedy = tilted.response or game.planner.plan(tilted.weights + eta * inside)
             return tilted, ceiling.response if greedy.ray else greedy
-    return unchanged
+    return None
 
 
 def last_preference(game: Game, model: Model) -> FloatArray:

@@ -21,10 +21,10 @@ def interior_point(search: WeightSearch) -> FloatArray:
     rewards = search.rewards
     point = _point_with_room(search)
     if point is not None:
-        return _jittered(rewards, point)
+        return _wary(rewards, _jittered(rewards, point), 0.02 * _ROOM)
     free = rewards.lower < rewards.upper
     vertices, _ = affine_hull(lambda cost: search.worst_case(cost).weights, rewards.units * free)
-    return vertices.mean(axis=0)
+    return _wary(rewards, vertices.mean(axis=0), 0.01)
 
 
 def affine_hull(
@@ -52,6 +52,21 @@ def affine_hull(
                 break
         tried = np.vstack([tried, probe])
     return np.array(points), along
+
+
+def _wary(rewards: RewardSet, point: FloatArray, least_share: float) -> FloatArray:
+    """Put the weights that no expert has seen nearest to their lower bounds, if the rows allow.
+
+    Any interior point gives an undominated policy; this one also keeps ties off unknown ground.
+    """
+    width = rewards.upper - rewards.lower
+    shares = (point - rewards.lower) / np.where(width > 0, width, np.nan)
+    seen = np.any([condition.earned != 0 for condition in rewards.conditions], axis=0)
+    unseen = ~seen & (width > 0)
+    if not rewards.conditions or rewards.separate(np.where(unseen, rewards.lower, point)):
+        return point
+    share = max(0.1 * shares[seen & (width > 0)].min(initial=1), least_share)
+    return np.where(unseen, np.minimum(point, rewards.lower + share * width), point)
 
 
 def _jittered(rewards: RewardSet, point: FloatArray) -> FloatArray:
@@ -103,12 +118,14 @@ def _point_with_room(search: WeightSearch) -> FloatArray | None:
     session.set_bounds("slack", -room, 0.0)
     # A small margin under the present objective is only a few pivots away, and so is the way back.
     session.set_bounds("margin", _ROOM, _ROOM)
-    solution = search.solve()
-    if not solution.solved:
-        session.set_bounds("margin", 0.0, _ROOM)
-        session.set_costs(margin=-1.0)
+    try:
         solution = search.solve()
-    session.set_bounds("slack", 0.0, 0.0)
-    session.set_bounds("margin", 0.0, 0.0)  # the rows stay, and now only repeat the bounds
+        if not solution.solved:
+            session.set_bounds("margin", 0.0, _ROOM)
+            session.set_costs(margin=-1.0)
+            solution = search.solve()
+    finally:
+        session.set_bounds("slack", 0.0, 0.0)
+        session.set_bounds("margin", 0.0, 0.0)  # the rows stay, and now only repeat the bounds
     roomy = solution.solved and solution.values["margin"][0] > 1e-6
     return solution.values["w"] if roomy else None

@@ -66,12 +66,15 @@ class Connection:
             )
             status = self._run(run)
             self._set(self._options)
+        solution = self._highs.getSolution()
+        # With numbers of very different sizes, an answer can fail its checks and still be of use.
+        if status == _STATUS.kUnknown and solution.value_valid and solution.dual_valid:
+            status = _STATUS.kOptimal
         if status not in _OUTCOMES:
             reason = self._highs.modelStatusToString(status)
             raise SolverError(f"HiGHS failed ({reason}); try the back end cvxpy:CLARABEL")
         if status != _STATUS.kOptimal:
             return Answer(_OUTCOMES[status])
-        solution = self._highs.getSolution()
         return Answer(Outcome.SOLVED, np.array(solution.col_value), np.array(solution.row_dual))
 
     def _run(self, run: Run) -> Any:
