@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from irl_opt.checker.audit import Audit, Part, Refusal, show
-from irl_opt.checker.bellman import episode_steps, returned_policy, stated_policy
+from irl_opt.checker.bellman import episode_steps, returned_policy
 from irl_opt.checker.evidence import expert_behaviour
+from irl_opt.checker.policy import stated_policy
 from irl_opt.core.numbers import FloatArray
 from irl_opt.instance.claims import stated_constraints
 from irl_opt.instance.instance import Expert, Instance
