@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from generate import grid_world
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linprog, nnls
@@ -102,6 +103,18 @@ def test_with_discount_1_a_wandering_expert_is_matched():
         result = solve(instance, method=method)
         assert result.status == "optimal" and result.distance < 1e-6
         assert irl_opt.verify(instance, result)
+
+
+@pytest.mark.parametrize(("side", "slip", "seed"), [(6, 0, 98), (4, 0.1, 22), (5, 0.1, 3)])
+def test_with_discount_1_loops_on_a_terrain_are_entered(side, slip, seed):
+    mdp = grid_world(np.random.default_rng(seed), side, 4, 1, slip, corner_start=True).mdp()
+    expert = {"policy": np.tile([0.05, 0.45, 0.45, 0.05], (side**2, 1))}
+    instance = irl_opt.build(problem={"kind": "apprenticeship"}, mdps={"m": mdp}, experts=[expert])
+    result = solve(instance)
+    assert result.status == "optimal" and result.distance < 1e-7
+    assert irl_opt.verify(instance, result)
+    with pytest.raises(irl_opt.InputError, match="use the method direct"):
+        solve(with_problem(instance, "lpal"), method="mwal")
 
 
 def test_several_experts_count_as_their_mean():

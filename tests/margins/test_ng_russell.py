@@ -144,6 +144,24 @@ def test_the_interior_point_method_agrees_with_the_simplex_method():
     assert irl_opt.verify(instance, quick)
 
 
+@pytest.mark.parametrize(("side", "value"), [(5, 22.861134), (20, 205.639065), (30, 340.561451)])
+def test_slippery_grids_agree_with_another_sparse_lp(side, value):
+    """The figures are from a separate program on SciPy. On the diagonal the expert goes right."""
+    goal = np.eye(1, side**2, side**2 - 1)[0]
+    moves = grid_moves(side, 0.1).toarray()
+    moves[-4:] = goal
+    mdp = irl_opt.mdp_from_arrays(moves, goal, discount=0.9)
+    values = solve(
+        irl_opt.build(problem={"kind": "plan", "weights": {"f0": 1}}, mdps={"m": mdp})
+    ).values
+    scores = (moves @ list(values.values())).reshape(-1, 4)
+    expert = {"policy": (scores >= (1 - 1e-9) * scores.max(axis=1, keepdims=True)).argmax(axis=1)}
+    instance = irl_opt.build(
+        problem={"kind": "ng-russell", "l1": 0.1}, mdps={"m": mdp}, experts=[expert]
+    )
+    assert solve(instance).value == pytest.approx(value, abs=2e-6)
+
+
 def test_a_stopped_run_claims_nothing():
     instance = with_problem(grid_instance("ends", 0.9), l1=0.1)
     result = solve(instance, time_limit=0)

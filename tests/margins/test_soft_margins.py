@@ -116,3 +116,13 @@ def test_with_discount_1_no_loop_is_left_to_gain():
         result = solve(instance, seed=seed)
         assert result.status.solved and result.weights["grass"] <= 0
         assert irl_opt.verify(instance, result)
+
+
+def test_a_policy_that_loiters_is_valued_by_the_model():
+    moves = np.array([[[1 - 1e-9, 1e-9], [0, 1]], [[0, 0], [0, 0]]])
+    mdp = irl_opt.mdp_from_arrays(
+        moves, {"time": [1, 0]}, discount=1, terminal=[1], layout="product"
+    )
+    problem = {"kind": "ng-russell-trajectories"}
+    result = solve(irl_opt.build(problem=problem, mdps={"m": mdp}, experts=[{"policy": {0: 1}}]))
+    assert result.weights == {"time": -1} and "too long to simulate" in result.notes[0]

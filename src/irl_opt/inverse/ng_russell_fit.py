@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 import numpy as np
@@ -14,7 +14,7 @@ from irl_opt.core.result import Status
 from irl_opt.core.run import Run
 from irl_opt.inverse.duality import dual_bound, multipliers_of, reduced_costs, topped_up
 from irl_opt.inverse.ng_russell_program import RewardLP
-from irl_opt.programs.program import Outcome, Program, Solution
+from irl_opt.programs.program import Outcome, Program, Solution, Variables
 from irl_opt.programs.session import solve_program
 
 NOISE = 1e-8  # of max_reward: what a solver may leave in place of 0
@@ -47,12 +47,13 @@ def find_threshold(lp: RewardLP, run: Run) -> float | None:
 
 def fit_reward(lp: RewardLP, l1: Fraction, run: Run) -> Fit:
     program, largest = lp.program(l1), float(lp.max_reward)
-    solution = _solve(program, run)
+    reach = _reach(lp)
+    solution = _solve(program if run.backend == "clarabel" else _for_simplex(program, reach), run)
     best, value = _zeros(lp, program), 0.0
     if not solution.solved:
         return Fit(best, value, run.stopped or Status.TIME_LIMIT)
     amounts = _repaired_multipliers(lp, program, solution)
-    upper = dual_bound(program, amounts, _reach(lp))
+    upper = dual_bound(program, amounts, reach)
     reward = solution.values["gain"] - solution.values["loss"]
     nearest = largest * np.round(reward / largest)  # most rewards lie at a bound or at 0
     for noise in NOISE, NOISE / 100, 0:
@@ -91,6 +92,19 @@ def _solve(program: Program, run: Run) -> Solution:
             "try another back end"
         )
     return solution
+
+
+def _for_simplex(program: Program, reach: float) -> Program:
+    """The same LP, but bounds that V never meets give the dual simplex method a feasible start."""
+
+    def suited(block: Variables) -> Variables:
+        if block.lower is None:
+            return replace(
+                block, lower=np.full(block.size, -reach), upper=np.full(block.size, reach)
+            )
+        return replace(block, unit=block.unit / 10) if block.name.startswith("margin") else block
+
+    return replace(program, variables=list(map(suited, program.variables)))
 
 
 def _zeros(lp: RewardLP, program: Program) -> dict[str, Array]:

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from irl_opt.core.numbers import FloatArray, IntArray
-from irl_opt.core.sparse import Sparse
 from irl_opt.mdp.model import Model
 from irl_opt.planning.planner import Plan
 from irl_opt.planning.tabular import TabularPlanner
@@ -52,30 +51,24 @@ def roll_out(
     there and each episode survives a step with the discount's probability. None if some
     episode lasts too long.
     """
-    moves, size, batches = model.transitions.take_rows(choice), len(choice), min(_BATCHES, episodes)
+    moves, size = model.transitions.take_rows(choice), len(choice)
+    batches = min(_BATCHES, episodes, max(5_000_000 // size, 5))
     totals = np.concatenate([[0], np.cumsum(moves.values)])
-    # A row may sum to less than 1, at a horizon: a draw beyond its last entry ends the episode.
     before, last = totals[moves.offsets[:-1]], moves.offsets[1:]
     states, batch = rng.choice(size, episodes, p=model.start), np.arange(episodes) % batches
-    counts, weight = np.bincount(batch), 1.0
-    features, sums = model.features.take_rows(choice), np.zeros((batches, model.features.width))
-    log: list[tuple[IntArray, IntArray, FloatArray]] = []
+    counts, weight, visits = np.bincount(batch), 1.0, np.zeros(size * batches)
     for _ in range(_MOST_STEPS):
-        log.append((batch, states, np.full(len(states), weight)))
+        np.add.at(visits, states * np.int64(batches) + batch, weight)
         draws = rng.random(len(states))
         if weight * model.discount < _LEAST_WEIGHT:
             draws = draws / model.discount if model.discount else draws + 2
         else:
             weight *= model.discount
         entries = np.searchsorted(totals, before[states] + draws, side="right") - 1
-        going = entries < last[states]
+        going = entries < last[states]  # a draw beyond its row's total ends the episode
         states, batch = moves.columns[entries[going]], batch[going]
-        if not len(states) or len(log) * episodes > 2_000_000:
-            rows, columns, amounts = map(np.concatenate, zip(*log, strict=True))
-            visits = Sparse.from_triplets(rows, columns, amounts, (batches, size)).to_scipy()
-            sums += (visits @ features.to_scipy()).toarray()
-            log = []
         if not len(states):
-            errors = np.std(sums / counts[:, None], axis=0, ddof=1) / np.sqrt(batches)
-            return sums.sum(axis=0) / episodes, errors
+            sums = model.features.take_rows(choice).to_scipy().T @ visits.reshape(size, batches)
+            errors = np.std(sums / counts, axis=1, ddof=1) / np.sqrt(batches)
+            return sums.sum(axis=1) / episodes, errors
     return None
