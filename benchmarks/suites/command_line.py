@@ -98,7 +98,7 @@ def batches(bench):
         "The figure for one command a file is scaled up from the first three files.",
         ["Files", "Cells in each", "One command a file", "`--jobs 1`", "`--jobs 2`"],
     )
-    for count, side in [(3, 10)] if bench.quick else [(20, 10), (200, 10), (20, 160)]:
+    for count, side in [(3, 10)] if bench.quick else [(20, 10), (200, 10), (12, 100)]:
         files = [bench.folder / f"field-{side}-{number}.json" for number in range(count)]
         for number, file in enumerate(files):
             file.write_text(json.dumps(field(bench.seed + number, side)))

@@ -3,11 +3,12 @@
 import json
 import os
 import signal
+from multiprocessing import active_children
 from pathlib import Path
 
 import pytest
 
-from irl_opt.cli import batch
+from irl_opt.cli import batch, workers
 from irl_opt.cli.jobs import Job
 
 
@@ -47,6 +48,15 @@ def test_each_file_has_a_row_and_its_own_outputs(cli):
 def test_outputs_that_would_collide_are_refused(cli, arguments, complaint):
     ran = cli(f"solve two-routes.toml {arguments}")
     assert (ran.status, ran.out) == (2, "") and complaint in ran.err
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_a_worker_remembers_a_ctrl_c_from_before_its_task():
+    others = set(active_children())
+    with workers._new_worker() as pool:
+        (process,) = set(active_children()) - others
+        os.kill(process.pid, signal.SIGINT)
+        assert pool.submit(workers._heeding, abs, -1).result() is workers.Lost.SKIPPED
 
 
 class Fatal:

@@ -17,6 +17,8 @@ from irl_opt.core.interrupts import noticing_ctrl_c
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
 
+_heard_while_idle: list[bool] = []  # in a worker: Ctrl-C came before or between its tasks
+
 
 class Lost(Enum):
     SKIPPED = "Ctrl-C came before it had an answer"
@@ -50,7 +52,7 @@ def _abort_next_time(*_: Any) -> None:
 def _heeding(work: Callable[[Task], Answer], task: Task) -> Answer | Lost:
     try:
         with _on_ctrl_c(signal.default_int_handler):
-            return work(task)
+            return Lost.SKIPPED if _heard_while_idle else work(task)
     except KeyboardInterrupt:
         return Lost.SKIPPED
 
@@ -69,8 +71,10 @@ def _side_by_side(
         for turn in range(len(tasks)):
             while turn not in finished:
                 while waiting and len(running) < workers and not pressed():
-                    at, task = waiting.pop()
-                    pool = idle.pop() if idle else _new_worker()
+                    if not idle:
+                        idle.append(_new_worker())
+                        continue  # a Ctrl-C from before its birth would never reach it
+                    (at, task), pool = waiting.pop(), idle.pop()
                     running[pool.submit(_heeding, work, task)] = at, pool
                 if not running:
                     finished[turn] = Lost.SKIPPED
@@ -90,8 +94,21 @@ def _side_by_side(
 
 
 def _new_worker() -> ProcessPoolExecutor:
-    """A process that is born deaf to Ctrl-C, and heeds it only while it has a task."""
-    pool = ProcessPoolExecutor(1, get_context("spawn"))
-    with _on_ctrl_c(signal.SIG_IGN):
+    """The process inherits the held signal, so a Ctrl-C while it starts waits for its handler."""
+    pool = ProcessPoolExecutor(1, get_context("spawn"), initializer=_listen)
+    _hold_ctrl_c(True)
+    try:
         pool.submit(int)
+    finally:
+        _hold_ctrl_c(False)
     return pool
+
+
+def _listen() -> None:
+    signal.signal(signal.SIGINT, lambda *_: _heard_while_idle.append(True))
+    _hold_ctrl_c(False)
+
+
+def _hold_ctrl_c(held: bool) -> None:
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_BLOCK if held else signal.SIG_UNBLOCK, [signal.SIGINT])
