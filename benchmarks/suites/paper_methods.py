@@ -84,7 +84,7 @@ def mixed_problems(bench, count):
 
 def gaps(bench):
     limits = [10, 30] if bench.quick else [100, 1000, 10_000]
-    problems = list(mixed_problems(bench, 3))
+    problems = list(mixed_problems(bench, 2))
     optima = [irl_opt.solve(problem.instance(), method="direct").value for problem in problems]
     table = Table(
         "FPL's gap against the number of rounds",

@@ -58,8 +58,10 @@ def test_the_fully_nested_form(make, discount, epsilon):
     assert result.value == pytest.approx(reference.maxmin_value(problem), rel=1e-6)
 
 
-def test_the_ellipsoid_where_a_policy_can_dawdle_for_1e15_steps():
+@pytest.mark.parametrize("most", [0, 1])  # with 1, loops just break even at the optimum
+def test_the_ellipsoid_where_a_policy_can_dawdle_for_1e15_steps(most):
     problem = generate.grid_problem(56, 7, k=3, mixed=True, discount=1, epsilon=3)
+    problem.upper[:-1] = most
     result = irl_opt.solve(problem.instance(), method="ellipsoid")
     assert result.status == "optimal"
     assert result.value == pytest.approx(reference.maxmin_value(problem), rel=1e-6)

@@ -21,6 +21,7 @@ from irl_opt.core.run import DEFAULT_TOLERANCE
 from irl_opt.maxmin.adversary import Adversary
 from irl_opt.maxmin.game import Candidate, Game
 from irl_opt.maxmin.moves import Moves
+from irl_opt.maxmin.nearest import NUDGES, against
 from irl_opt.planning.planner import Plan
 
 USUAL_ROUNDS, MOST_ROUNDS = 1000, 50_000
@@ -112,12 +113,17 @@ class Fpl:
         game = self._game
         if not self._as_printed:
             weights = np.clip(weights, game.rewards.lower, game.rewards.upper)
+        nudges = list(NUDGES)
         while True:
-            plan = game.planner.plan(self._adversary.without_gain(weights))
+            weights = self._adversary.without_gain(weights)
+            plan = game.planner.plan(weights)
             if not plan.ray:
                 return plan
-            if not self._bar(plan) or game.run.stopped:
+            is_news = self._bar(plan)
+            if game.run.stopped or not (is_news or nudges):
                 return game.planner.plan(0 * weights)
+            if not is_news:
+                weights = against(plan, weights, game.rewards.units, nudges.pop(0))
 
     def _bar(self, loop: Plan) -> bool:
         """Bar a loop, and forget the adversary's moves that let it gain."""

@@ -18,6 +18,8 @@ from irl_opt.maxmin.hull import project, shares_by_program
 from irl_opt.planning.planner import Plan, Planner
 
 _ROUNDING = 1e-13  # a plan that gains less than this share of its size is nothing new
+# Weights under which a loop just breaks even can make it gain by rounding. They are moved so far.
+NUDGES = 1e-12, 1e-10, 1e-8, 1e-6, 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,12 @@ class Nearest:
     response: Plan | None = None  # the best policy for `direction`
     # No policy comes nearer than this. If it is positive, `direction` separates the target.
     lower_bound: float | None = None
+
+
+def against(loop: Plan, weights: FloatArray, units: FloatArray, nudge: float) -> FloatArray:
+    """The weights, moved by this share of their length so that the loop earns less."""
+    step = loop.feature_expectations * units
+    return weights - units * step * (nudge * np.linalg.norm(weights / units) / np.linalg.norm(step))
 
 
 class PolicyPolytope:
@@ -98,6 +106,11 @@ class PolicyPolytope:
                 yield replace(nearest, lower_bound=0.0)
                 return
             plan, lower = self.ask(nearest.direction), None
+            for nudge in NUDGES:
+                if not plan.ray or len(self.plans) > known:
+                    break
+                direction = against(plan, nearest.direction, self.units, nudge)
+                nearest, plan = replace(nearest, direction=direction), self.ask(direction)
             if plan.upper_bound is not None and not plan.ray:
                 margin = float(nearest.direction @ target) - plan.upper_bound
                 lower = min(max(margin, 0.0), nearest.distance)
