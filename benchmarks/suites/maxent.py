@@ -21,7 +21,7 @@ from soft_reference import (
 import irl_opt
 
 FEATURES, EPISODES, HORIZON = 8, 200, 50
-CAP = 40  # seconds for a rival's whole process
+CAP = 35  # seconds for a rival's whole process
 INSTALLS = {"econirl": [["econirl==0.1.1"]], "imitation": [["torch==2.13.0"], ["imitation==1.0.1"]]}
 # imitation does not plan for the last state that it counts, so its model differs a little.
 AGREEMENT = {"econirl": 2e-3, "imitation": 0.1}
@@ -45,10 +45,8 @@ def against_rivals(bench):
         "agree to 2e-3, or to 0.1 with imitation, whose last step is modelled differently.",
         ["model", "states", "irl-opt", "econirl", "imitation", "faster rival / irl-opt", "target"],
     )
-    sides = dict.fromkeys(MODELS, (4,) if bench.quick else (10, 32))
-    sides[MODELS[0]] += () if bench.quick else (50,)
     for model in MODELS:
-        for side in sides[model]:
+        for side in (4,) if bench.quick else (10, 32):
             compare(bench, table, model, side)
     return table
 
