@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import distance_transform_cdt
+from scipy.ndimage import distance_transform_cdt, label
 
 from irl_opt.api.solving import solve
 from irl_opt.core.errors import SolverError
@@ -124,7 +124,7 @@ def run(request: Request) -> Findings:
         typical = int(np.argsort(_unseen(firm, BASELINE))[len(firm) // 2])
         seed = request.seeds[typical]
         if name == "routes":
-            return pictures.draw_routes(firm[typical], Draw.of(seed, SMALL_SIDE, 0).safe(), seed)
+            return pictures.draw_routes(firm[typical], _small_world(seed).safe(), seed)
         return pictures.draw_rivals(firm[typical], slippery[typical], seed)
 
     return Findings(
@@ -136,6 +136,15 @@ def run(request: Request) -> Findings:
         _sentences(firm, slippery),
         {f"gridworld-{name}": partial(picture, name) for name in ("shares", "routes", "rivals")},
     )
+
+
+def _small_world(seed: int) -> Draw:
+    """The seed's expert, with the first small world that has a way round the unseen terrain."""
+    draw, other = Draw.of(seed, SMALL_SIDE, 0), seed
+    while (regions := label(draw.world != UNSEEN)[0])[0, 0] != regions[-1, -1]:
+        other += 1
+        draw = replace(draw, world=Draw.of(other, SMALL_SIDE, 0).world)
+    return draw
 
 
 def _measure(result: Result, cells: IntArray) -> Outcome:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from irl_opt.present.maps import draw_map
@@ -90,12 +91,12 @@ def _draw_maps(panels: dict[str, Outcome], seed: int) -> Figure:
             policy = panels[title].policy
             for entry in draw_map(axes, policy.mdp, policy, colours=_COLOURS, legend=False):
                 # A route's scale differs between panels, so its key shows only what is common.
-                text = entry.get_label()
-                key = "route: the wider, the likelier" if text.startswith("moves") else text
+                is_route = isinstance(entry, Line2D) and entry.get_linestyle() != "None"
+                key = "route: wider if likelier" if is_route else str(entry.get_label())
                 entries.setdefault(key.split(" [")[0], (entry, key))
             axes.set_title(title)
         terrains = [entries.pop(name) for name in TERRAINS.values() if name in entries]
         handles, texts = zip(*terrains, *entries.values(), strict=True)
         figure.legend(handles, texts, loc="outside lower center", ncols=len(texts), columnspacing=1)
-        figure.text(0.005, 0.02, f"seed {seed}", color=MUTED, size=8)
+        figure.suptitle(f"seed {seed}", x=1, ha="right", color=MUTED, size=8)
     return figure
