@@ -1,19 +1,9 @@
-"""The two studies of Huang et al., timed through the command line, and the model-free planner."""
+"""The two studies of Huang et al., timed through the command line."""
 
 from harness import Table
 
-from irl_opt.planning.policy_search import SimulatorPlanner
-
-# Each environment with a policy degree and the return that counts as solving it.
-TASKS = ("CartPole-v1", 1, 475), ("MountainCar-v0", 1, -120), ("Pendulum-v1", 2, -300)
-
 
 def run(bench):
-    yield studies(bench)
-    yield planner(bench)
-
-
-def studies(bench):
     table = Table(
         "The gridworld and CartPole studies",
         "`irl-opt study NAME --pictures DIR`, start-up included, in one process.",
@@ -32,7 +22,7 @@ def studies(bench):
         "baseline's; on every seed, under 2% of steps in either block from expert A alone, and "
         "with B's return most steps in the yellow block and under 2% in the blue."
     )
-    return table
+    yield table
 
 
 def rows(table, policy):
@@ -53,27 +43,3 @@ def judge_cartpole(tables):
         f"avoided blocks at most {strays:.2%}, yellow at least {used:.0%}",
         strays < 0.02 < 0.5 < used,
     )
-
-
-def planner(bench):
-    table = Table(
-        "The model-free planner",
-        "One plan from nothing for the environment's own reward, judged on fresh episodes.",
-        ["environment", "degree", "seconds", "steps", "return", "standard error", "solved"],
-    )
-    for env, degree, enough in TASKS:
-        learner = SimulatorPlanner(
-            env,
-            lambda steps: {"reward": steps.reward},
-            degree=degree,
-            seed=bench.seed,
-            **({"population": 16, "generations": 1, "episodes": 4} if bench.quick else {}),
-        )
-        seconds, plan = bench.time(lambda learner=learner: learner.plan([1]), repeats=1)
-        earned, error = float(plan.feature_expectations[0]), float(plan.standard_errors[0])
-        solved = "yes" if earned >= enough else "no"
-        table.add(env, degree, seconds, learner.steps_taken, earned, error, solved)
-    table.remarks.append(
-        f"Solved: {', '.join(f'{env} {least}' for env, _, least in TASKS)} or more."
-    )
-    return table
