@@ -27,13 +27,15 @@ SLIP = 0.1
 DEMO_SIDE, SIDE, SHORT_SIDE, SMALL_SIDE = 10, 50, 30, 14
 
 EXPERT, BASELINE, SAFE, LITERAL = "expert", "baseline", "safe", "paper's settings"
+TIES_BROKEN = "paper's, ties broken"
+FPL_ROUNDS = 100  # at most; it stops once it is proven optimal
 # Steps elsewhere cost next to nothing, and arriving is worth any crossing that cannot be avoided.
 SHUNNING = dict.fromkeys(TERRAINS.values(), -1e-4) | {"unseen": -1.0, "goal": 10.0}
 _PINNED = {"goal": [1, 1]}
 # What maxmin is told: bounds other than [-1, 1], and what is known of the expert.
 KNOWLEDGE: dict[str, tuple[dict[str, Any], dict[str, float]]] = {
     LITERAL: ({}, {"epsilon": 0.5}),
-    "goal pinned only": (_PINNED, {"epsilon": 0.05}),
+    TIES_BROKEN: ({}, {"epsilon": 0.5}),
     "safe, epsilon 0.5": (_PINNED, {"epsilon": 0.5, "min_return": 0}),
     SAFE: (_PINNED, {"epsilon": 0.05, "min_return": 0}),
 }
@@ -76,14 +78,15 @@ class Draw:
     def instance(self, knowledge: str = SAFE) -> Instance:
         bounds, expert = KNOWLEDGE[knowledge]
         return build(
-            problem={"mdp": "world"},
+            problem={"mdp": "world", "rounds": FPL_ROUNDS if knowledge == LITERAL else None},
             weights={"bounds": bounds},
             mdps={"demo": self._map(self.demo), "world": self._map(self.world)},
             experts=[{"mdp": "demo", "optimal_for": self.weights, **expert}],
         )
 
     def safe(self, knowledge: str = SAFE) -> Outcome:
-        return _measure(solve(self.instance(knowledge)), self.world)
+        method = "fpl" if knowledge == LITERAL else None  # the paper's, which breaks no ties
+        return _measure(solve(self.instance(knowledge), method=method), self.world)
 
     def planned(self, cells: IntArray, weights: dict[str, float]) -> Outcome:
         problem = {"kind": "plan", "weights": weights}
@@ -201,6 +204,7 @@ def _sentences(firm: list[dict[str, Outcome]], slippery: list[dict[str, Outcome]
         f"more than the baseline's ({rival.mean():.2f}) on {np.sum(kept > rival)} of {len(kept)} "
         f"seeds, and more than its own without slip ({without_slip.mean():.2f}) on "
         f"{np.sum(kept > without_slip)}.",
-        "Under the paper's settings (all weights in [-1, 1], epsilon 0.5) nothing fixes the scale "
-        f"of the reward, and the share without slip is {literal.mean():.2%}.",
+        "Under the paper's settings (all weights in [-1, 1], epsilon 0.5, FPL) nothing fixes the "
+        f"scale of the reward, and the share without slip is {literal.mean():.2%}. Solving exactly "
+        f"and breaking ties away from that terrain gives {_unseen(firm, TIES_BROKEN).mean():.2%}.",
     ]
