@@ -82,7 +82,7 @@ class Result:
     upper_bound: float | None = None
     exact_value: str | None = None
     weights: dict[str, float] | None = None
-    feature_expectations: dict[str, float] | None = None
+    feature_expectations: _Deferred = _Deferred()  # noqa: RUF009
     distance: float | None = None
     standard_errors: dict[str, float | None] | None = None
     log_likelihood: float | None = None

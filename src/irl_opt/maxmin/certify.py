@@ -70,9 +70,11 @@ def find_ceiling(game: Game, candidate: Candidate) -> Ceiling:
         if response is None or not np.array_equal(weights, candidate.weights):
             response = game.planner.plan(weights)
         loop = cut.plan if cut and cut.plan and cut.plan.ray else response if response.ray else None
-        if loop is None and (cut is None or accepted):
+        if loop is None and (cut is None or accepted) and rewards.closely_fits(weights):
             bound, offset = response.upper_bound, float(weights @ game.baseline)
             return Ceiling(weights, response, None if bound is None else bound - offset)
+        if loop is None and accepted:
+            break
         search = search or WeightSearch(rewards)
         if loop is not None:
             cost = np.array([LOOP_COST * rewards.reward_unit(game.model)])

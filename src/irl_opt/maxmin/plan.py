@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache, partial
+
 import numpy as np
 
 from irl_opt.core.errors import InputError, listing
@@ -14,9 +16,15 @@ from irl_opt.maxmin.outcomes import describe_episodes
 from irl_opt.mdp.mdp import MDP
 from irl_opt.mdp.model import Model, resolve
 from irl_opt.mdp.policy import Policy
+from irl_opt.planning.linear import largest_magnitude
 from irl_opt.planning.planner import Plan
 from irl_opt.planning.tabular import TabularPlanner
 from irl_opt.rewards.witnesses import Entry, heading, policy_entry
+
+_TOO_LONG = (
+    "With discount 1, it pays to put off the end for more than a billion steps, which floating "
+    "point cannot evaluate. Lower the discount, set a horizon, or make each step cost something."
+)
 
 
 def solve_plan(instance: Instance, run: Run) -> Result:
@@ -39,36 +47,46 @@ def given_weights(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Array:
 def plan_on(mdp: MDP, weights: FloatArray, run: Run) -> Result:
     """The best policy in an MDP for weights in the order of its features."""
     model = resolve(mdp)
-    planner = TabularPlanner(model, run)
-    plan = planner.plan(weights)
-    named_weights = dict(zip(mdp.features, weights.tolist(), strict=True))
-    if plan.ray:
+    planner = TabularPlanner(model, run, gap=0.1 * run.tolerance)
+    rewards = model.features @ weights
+    optimum = planner.optimise(rewards)
+
+    def named(vector: FloatArray) -> dict[str, float]:
+        return dict(zip(mdp.features, vector.tolist(), strict=True))
+
+    # The visits take as long again as the values, so they wait until something needs them.
+    plan = cache(partial(planner.describe, optimum))
+    if optimum.loop is not None and not optimum.finished:
+        return Result(status=Status.STALLED, weights=named(weights), notes=[_TOO_LONG])
+    if optimum.loop is not None:
         return Result(
             status=Status.UNBOUNDED,
-            weights=named_weights,
-            notes=[_loop(model, plan)],
-            certificate=lambda: heading(run) | {"loop": pack(planner.occupancy(plan))},
+            weights=named(weights),
+            notes=[_loop(model, plan())],
+            certificate=lambda: heading(run) | {"loop": pack(planner.occupancy(plan()))},
         )
 
-    value = float(weights @ plan.feature_expectations)
-    upper = None if plan.upper_bound is None else max(plan.upper_bound, value)
-    largest_reward = float(np.abs(model.features @ weights).max())
-    proven = upper is not None and upper - value <= run.allowed_gap(value, largest_reward)
-    run.record(value, upper)
-    policy = Policy.from_model(model, planner.probabilities(plan))
+    lower, upper = optimum.lower_bound, optimum.upper_bound
+    value = max(float(model.start @ optimum.values), lower)
+    upper = None if upper is None else max(upper, value)
+    allowed = run.allowed_gap(value, largest_magnitude(rewards))
+    proven = upper is not None and upper - lower <= allowed
+    if not proven:
+        value = lower = float(weights @ plan().feature_expectations)
+        upper = None if upper is None else max(upper, value)
+    run.record(lower, upper)
+    policy = Policy.from_model(model, planner.probabilities(optimum))
     return Result(
         status=Status.OPTIMAL if proven else run.stopped or Status.STALLED,
         value=value,
-        lower_bound=value,
+        lower_bound=lower,
         upper_bound=upper,
-        weights=named_weights,
-        feature_expectations=dict(
-            zip(mdp.features, plan.feature_expectations.tolist(), strict=True)
-        ),
-        episodes=lambda: describe_episodes(model, planner.probabilities(plan)).to_dict(),
-        values=lambda: first_step_values(model, plan.values),
+        weights=named(weights),
+        feature_expectations=lambda: named(plan().feature_expectations),
+        episodes=lambda: describe_episodes(model, planner.probabilities(optimum)).to_dict(),
+        values=lambda: first_step_values(model, optimum.values),
         policy=policy.to_dict,
-        certificate=lambda: heading(run) | _proof(planner, plan),
+        certificate=lambda: heading(run) | _proof(planner, plan()),
         agent=policy,
     )
 

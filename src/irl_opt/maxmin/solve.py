@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 
@@ -14,7 +14,8 @@ from irl_opt.instance.instance import Instance
 from irl_opt.maxmin import notes
 from irl_opt.maxmin.certificate import certificate_of
 from irl_opt.maxmin.certify import Ceiling, Guarantee, find_ceiling, find_guarantee, judge_status
-from irl_opt.maxmin.game import Game, Method
+from irl_opt.maxmin.entering import entering_occupancy
+from irl_opt.maxmin.game import Candidate, Game, Method
 from irl_opt.maxmin.outcomes import describe_episodes
 from irl_opt.maxmin.ties import break_ties
 from irl_opt.mdp.model import Model, resolve
@@ -129,9 +130,23 @@ def play(game: Game) -> Ending:
         untilted = find_guarantee(game, candidate, ceiling.response)
         if untilted.worst.value > guarantee.worst.value:
             guarantee, status = untilted, judge_status(game, candidate, untilted, ceiling)
+    if status is Status.NOT_ATTAINED and (entered := _entering(game, candidate, ceiling)):
+        guarantee, status = entered, Status.OPTIMAL
     result = _result(game, name, status, guarantee, ceiling)
     result.details |= candidate.details
     return Ending(game, result, guarantee, ceiling)
+
+
+def _entering(game: Game, candidate: Candidate, ceiling: Ceiling) -> Guarantee | None:
+    """An optimal policy with the candidate's feature expectations that does enter its loops."""
+    if game.model is None:
+        return None
+    occupancy = entering_occupancy(game.model, candidate.feature_expectations, game.run)
+    if occupancy is None:
+        return None
+    entered = replace(candidate, mixture=(), occupancy=occupancy)
+    guarantee = find_guarantee(game, entered, ceiling.response)
+    return guarantee if judge_status(game, entered, guarantee, ceiling) is Status.OPTIMAL else None
 
 
 def _quickest(game: Game) -> str:

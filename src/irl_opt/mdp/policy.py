@@ -30,6 +30,8 @@ class Policy:
     def from_model(cls, model: Model, policy: Array) -> Policy:
         """From a probability for each pair of a model. States set aside take their first action."""
         mdp = model.mdp
+        if mdp.horizon is None and model.pair_count == mdp.pair_count:
+            return cls(mdp, Numbers(as_floats(policy)))
         table = np.zeros((mdp.horizon or 1, mdp.pair_count))
         steps = model.step[model.pair_state]
         inside = steps < len(table)

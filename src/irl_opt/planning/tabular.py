@@ -28,9 +28,9 @@ _UNCOMPILED_ROUNDS = 500  # by then a small model has spent as long as loading n
 class Optimum:
     """Where policy iteration ended: a pair for each state, and bounds on the best return."""
 
-    choice: IntArray
+    policy: IntArray
     values: FloatArray
-    lower_bound: float = -math.inf  # on what `choice` earns
+    lower_bound: float = -math.inf  # on what the policy earns
     upper_bound: float | None = None
     finished: bool = True  # rather than cut short
     # The share of time in each state of a loop that gains for ever or, if not `finished`, of a
@@ -80,7 +80,7 @@ class TabularPlanner:
 
     def describe(self, optimum: Optimum) -> Plan:
         """Add the policy's visits and feature expectations, which take one more linear solve."""
-        choice = optimum.choice
+        choice = optimum.policy
         if optimum.loop is not None:
             return Plan(choice, self._features(choice, optimum.loop), ray=True, visits=optimum.loop)
         if self._visits is None or self._visits[0] is not choice:
@@ -97,7 +97,7 @@ class TabularPlanner:
             visits = np.maximum(self._chain_of(plan.policy).visits(self.model.start), 0)
         return self._on_pairs(plan.policy, visits)
 
-    def probabilities(self, plan: Plan) -> FloatArray:
+    def probabilities(self, plan: Plan | Optimum) -> FloatArray:
         """A plan's policy as a probability for each pair."""
         return self._on_pairs(plan.policy, 1.0)
 

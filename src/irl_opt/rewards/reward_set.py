@@ -82,7 +82,9 @@ class RewardSet:
         if not len(payments):
             return np.where(widest > 0, widest, 1.0)
         # A bound that is wide only to stand for infinity must not set the scale alone.
-        typical = max(payments[(len(payments) - 1) // 2], 1e-3 * payments[-1])
+        pinned = (widest * self.largest_features)[self.lower == self.upper]
+        typical = pinned[pinned > 0].min(initial=payments[(len(payments) - 1) // 2])
+        typical = max(typical, 1e-4 * payments[-1])
         with np.errstate(divide="ignore"):
             units = np.minimum(typical / self.largest_features, np.where(widest, widest, np.inf))
         return np.where(np.isfinite(units), units, 1.0)
@@ -109,6 +111,20 @@ class RewardSet:
         rounding = 1e-12 * float(np.abs(condition.earned) @ np.maximum(np.abs(weights), self.units))
         noise = FEASIBILITY * self.size_of(cut.coefficients) + rounding
         return cut if cut.violation(weights) > leeway + noise else None
+
+    def closely_fits(self, weights: FloatArray) -> bool:
+        """Whether known models' experts are satisfied, relative to the size of these very weights.
+
+        `separate` allows for an LP's noise, which is large beside weights far below their units.
+        """
+        sizes = np.abs(weights) + 0.01 * self.units
+        for index, condition in enumerate(self.conditions):
+            if condition.model is not None and condition.planner is not None:
+                cut = condition.cut(condition.planner.plan(weights), index)
+                scale = (np.abs(condition.earned) + condition.model.largest_features) @ sizes
+                if cut.violation(weights) > 3e-8 * scale:
+                    return False
+        return True
 
     def separate(self, weights: FloatArray) -> Cut | None:
         """A cut that the weights violate, or None if they are consistent."""
