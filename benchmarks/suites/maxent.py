@@ -23,8 +23,6 @@ import irl_opt
 FEATURES, EPISODES, HORIZON = 8, 200, 50
 CAP = 35  # seconds for a rival's whole process
 INSTALLS = {"econirl": [["econirl==0.1.1"]], "imitation": [["torch==2.13.0"], ["imitation==1.0.1"]]}
-# imitation does not plan for the last state that it counts, so its model differs a little.
-AGREEMENT = {"econirl": 2e-3, "imitation": 0.1}
 MODELS = "horizon 50", "discounted, matching", "discounted, likelihood"
 
 
@@ -42,7 +40,7 @@ def against_rivals(bench):
         "0.95, or 1 with the horizon. Seconds for one warm fit, without reading or converting the "
         "data. The rivals are tuned, start near the answer and stop at a tolerance of 1e-4; "
         "irl-opt has its defaults. imitation has no infinite horizon. The weights are checked to "
-        "agree to 2e-3, or to 0.1 with imitation, whose last step is modelled differently.",
+        "agree to 2e-3.",
         ["model", "states", "irl-opt", "econirl", "imitation", "faster rival / irl-opt", "target"],
     )
     for model in MODELS:
@@ -179,7 +177,7 @@ def rival(bench, name, path, ours):
         raise RuntimeError(f"{name} failed on {path}")
     seconds, weights = json.loads(lines[-1])
     for own, theirs in zip(vector(ours.weights), weights, strict=True):
-        agree(name, own, theirs, AGREEMENT[name])
+        agree(name, own, theirs, 2e-3)
     return seconds, False
 
 
