@@ -14,6 +14,8 @@ from pathlib import Path
 
 import pytest
 
+import irl_opt
+
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^(?:<!-- ([^\n]*?) -->\n+)?```(\w*)([^\n]*)\n(.*?)^```", re.M | re.S)
@@ -66,3 +68,9 @@ def test_links_lead_somewhere(page):
     prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_names_everything_at_the_top_level():
+    reference = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    for name in irl_opt.__all__:
+        assert getattr(irl_opt, name) and re.search(rf"`{name}\b", reference), name
