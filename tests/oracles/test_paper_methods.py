@@ -179,6 +179,8 @@ def test_a_stopped_run_has_a_policy_and_valid_bounds(method, seed):
     for status, options in stops.items():
         result = irl_opt.solve(problem.instance(), method=method, **options)
         assert result.status == status
+        if method == "fpl" and status == "interrupted" and result.history[-1].upper_bound:
+            assert result.upper_bound == pytest.approx(result.history[-1].upper_bound)
         assert_brackets(result, reference.maxmin_value(problem))
         assert reference.worst_case(problem, result.policy) == pytest.approx(result.value, rel=1e-6)
 

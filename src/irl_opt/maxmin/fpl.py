@@ -66,9 +66,8 @@ class Fpl:
             return None
         game, rounds = self._game, len(self._played)
         shares, plans = zip(*self._mixture, strict=True)
-        response = None if game.run.stopped else self._response
         candidate = Candidate.mixing(
-            np.array(shares), plans, self._holding, response, Status.APPROXIMATE
+            np.array(shares), plans, self._holding, self._response, Status.APPROXIMATE
         )
         bound = theorem_2_bound(len(game.baseline), rounds)
         details = {
@@ -167,7 +166,7 @@ class Fpl:
     def _measure_upper(self) -> None:
         game, moves = self._game, self._weights
         stretch = slice(None) if self._as_printed else moves.best_stretch(self._gains, -1)
-        weights = moves.table[stretch].mean(axis=0)
+        weights = np.clip(moves.table[stretch].mean(axis=0), game.rewards.lower, game.rewards.upper)
         plan = game.planner.plan(weights)
         if plan.ray:
             self._bar(plan)
