@@ -16,7 +16,7 @@ from irl_opt.programs.session import solve_program
 from irl_opt.studies.abbeel_ng import macrocell_grid, sparse_weights
 
 DISCOUNT, L1 = 0.9, 0.1
-DENSE_SECONDS = 45
+DENSE_SECONDS = 30
 
 
 def run(bench):
@@ -79,11 +79,11 @@ def _expert(shape, size, random):
     else:
         moves, reward = graph_moves(random, size, 3, 3), 1.0 * (np.arange(size) % 10 == 0)
     values = 0 * reward
-    for _ in range(1000):
+    for _ in range(600):
         scores = (moves @ values).reshape(len(reward), -1)
         values = reward + DISCOUNT * scores.max(axis=1)
-    # A grid's diagonal has ties, on which the LP's value depends: the first action takes them.
-    return moves, (scores >= (1 - 1e-12) * scores.max(axis=1, keepdims=True)).argmax(axis=1)
+    # On a grid, rounding settles many ties between down and right, and the LP's value with them.
+    return moves, scores.argmax(axis=1)
 
 
 def _margins(moves, policy):
@@ -140,7 +140,7 @@ def weights(bench):
     cases = {
         16: [("apprenticeship", None, None), ("lpal", None, None), *others],
         128: apprentices + others,
-        400: apprentices[:1],
+        256: apprentices[:1],
     }
     for side, runs in ({8: apprentices + others} if bench.quick else cases).items():
         mdp, truth = macrocell_grid(side), sparse_weights(np.random.default_rng(bench.seed))

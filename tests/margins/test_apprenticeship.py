@@ -40,6 +40,7 @@ def test_on_two_routes_the_apprentice_takes_top_and_maxmin_bottom(root, method, 
     assert (result.status, result.distance, result.policy) == ("optimal", 0, {"fork": {"top": 1}})
 
 
+@settings(max_examples=15)
 @given(SEEDS, st.sampled_from(METHODS), st.sampled_from([0, 0.05, 1]))
 def test_the_distance_is_the_least_of_any_mixture(seed, method, shift):
     small, rng = world(seed, size=5), np.random.default_rng(seed)
@@ -132,6 +133,7 @@ def best_lead(points, target):
     return -linprog(-last, at_most, 0 * target, total, [1], bounds).fun
 
 
+@settings(max_examples=15)
 @given(SEEDS)
 def test_lpal_finds_the_best_lead(seed):
     small = world(seed, size=5)

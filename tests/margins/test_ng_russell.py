@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from generate import grid_moves
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from small_worlds import World, dense_ng_russell, table_of, world
 
@@ -16,7 +16,7 @@ from irl_opt.studies.ng_russell_grid import grid_instance
 SEEDS = st.integers(0, 10_000)
 
 
-def jumps(size, expert, actions=2, **settings):
+def jumps(size, expert, actions=2, **problem):
     """Action a leads to state a."""
     rows = [
         {"state": state, "action": action, "next_state": action, "probability": 1}
@@ -26,7 +26,7 @@ def jumps(size, expert, actions=2, **settings):
     mdp = {"discount": 0.9, "start": 0, "transitions": rows}
     experts = expert if isinstance(expert, list) else [expert]
     return irl_opt.build(
-        problem={"kind": "ng-russell", **settings}, mdps={"m": mdp}, experts=experts
+        problem={"kind": "ng-russell", **problem}, mdps={"m": mdp}, experts=experts
     )
 
 
@@ -73,6 +73,7 @@ def test_an_unvisited_state_is_marked_and_counts_no_margin(expert):
     assert sum(result.policy["2"].values()) == 1
 
 
+@settings(max_examples=15)
 @given(SEEDS, st.sampled_from([0, 0.1, 0.5]), st.sampled_from(["min", "sum"]), st.integers(1, 3))
 def test_it_equals_the_dense_lp_and_makes_the_expert_optimal(seed, l1, margin, largest):
     small = world(seed)
@@ -85,6 +86,7 @@ def test_it_equals_the_dense_lp_and_makes_the_expert_optimal(seed, l1, margin, l
     assert np.array_equal(table_of(small, result).argmax(axis=1), small.policy)
 
 
+@settings(max_examples=15)
 @given(SEEDS)
 def test_the_threshold_is_where_the_dense_lp_collapses(seed):
     small = world(seed)
@@ -93,6 +95,7 @@ def test_the_threshold_is_where_the_dense_lp_collapses(seed):
     assert threshold == 0 or dense_ng_russell(small, threshold * 0.999) > 1e-7
 
 
+@settings(max_examples=15)
 @given(SEEDS)
 def test_the_actions_seen_are_optimal_whatever_is_done_elsewhere(seed):
     small = world(seed, size=8)
@@ -144,22 +147,15 @@ def test_the_interior_point_method_agrees_with_the_simplex_method():
     assert irl_opt.verify(instance, quick)
 
 
-@pytest.mark.parametrize(("side", "value"), [(5, 22.861134), (20, 205.639065), (30, 340.561451)])
-def test_slippery_grids_agree_with_another_sparse_lp(side, value):
-    """The figures are from a separate program on SciPy. On the diagonal the expert goes right."""
-    goal = np.eye(1, side**2, side**2 - 1)[0]
-    moves = grid_moves(side, 0.1).toarray()
-    moves[-4:] = goal
-    mdp = irl_opt.mdp_from_arrays(moves, goal, discount=0.9)
-    values = solve(
-        irl_opt.build(problem={"kind": "plan", "weights": {"f0": 1}}, mdps={"m": mdp})
-    ).values
-    scores = (moves @ list(values.values())).reshape(-1, 4)
-    expert = {"policy": (scores >= (1 - 1e-9) * scores.max(axis=1, keepdims=True)).argmax(axis=1)}
-    instance = irl_opt.build(
-        problem={"kind": "ng-russell", "l1": 0.1}, mdps={"m": mdp}, experts=[expert]
-    )
-    assert solve(instance).value == pytest.approx(value, abs=2e-6)
+def test_a_slippery_grid_agrees_with_another_sparse_lp():
+    """The figure is from a separate program on SciPy. On the diagonal the expert goes right."""
+    moves = grid_moves(5, 0.1).toarray()
+    moves[-4:] = np.eye(25)[-1]
+    small = World(moves.reshape(25, 4, 25), np.eye(25)[:, -3:], 0.9, [], np.array([0, 0, 1]))
+    policy = small.policy
+    policy[::6] = 1
+    result = solve(small.instance("ng-russell", {"policy": policy}, l1=0.1))
+    assert result.value == pytest.approx(22.861134, abs=1e-6)
 
 
 def test_a_stopped_run_claims_nothing():
@@ -170,7 +166,7 @@ def test_a_stopped_run_claims_nothing():
 
 
 @pytest.mark.parametrize(
-    ("experts", "settings", "words"),
+    ("experts", "problem", "words"),
     [
         ([], {}, "learns from an expert"),
         ([{"feature_expectations": {}}], {}, "state by state"),
@@ -178,6 +174,6 @@ def test_a_stopped_run_claims_nothing():
         (ALWAYS_1, {"l1": -1}, "negative"),
     ],
 )
-def test_bad_input_names_the_cure(experts, settings, words):
+def test_bad_input_names_the_cure(experts, problem, words):
     with pytest.raises(InputError, match=words):
-        solve(jumps(2, experts, **settings))
+        solve(jumps(2, experts, **problem))

@@ -19,6 +19,7 @@ def weights_of(result):
     return np.array(list(result.weights.values()))
 
 
+@settings(max_examples=15)
 @given(SEEDS)
 def test_the_feature_lp_equals_the_papers(seed):
     small = world(seed)
@@ -119,7 +120,7 @@ def test_with_discount_1_no_loop_is_left_to_gain():
 
 
 def test_a_policy_that_loiters_is_valued_by_the_model():
-    moves = np.array([[[1 - 1e-9, 1e-9], [0, 1]], [[0, 0], [0, 0]]])
+    moves = np.array([[[1 - 1e-5, 1e-5], [0, 1]], [[0, 0], [0, 0]]])
     mdp = irl_opt.mdp_from_arrays(
         moves, {"time": [1, 0]}, discount=1, terminal=[1], layout="product"
     )

@@ -64,7 +64,7 @@ class _PastLoops:
             loop = plan.feature_expectations / (np.linalg.norm(plan.feature_expectations) or 1)
             if not plan.ray or weights @ loop > _SLIGHT:
                 break
-            weights = weights - 2 * max(weights @ loop, _SLIGHT / 100) * loop
+            weights = weights - 2 * max(float(weights @ loop), _SLIGHT / 100) * loop
         return plan
 
 
