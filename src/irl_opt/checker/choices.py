@@ -11,7 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from irl_opt.checker.audit import Audit, Part, Refusal
-from irl_opt.checker.bellman import even_among_best, returned_policy, stated_policy
+from irl_opt.checker.bellman import even_among_best, returned_policy
+from irl_opt.checker.policy import stated_policy
 from irl_opt.core.numbers import Array, IntArray, Scalar, sum_by
 from irl_opt.instance.choices import Choices, choices_of, required_experts, whole_model
 from irl_opt.instance.instance import Instance

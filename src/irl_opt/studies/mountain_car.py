@@ -23,7 +23,7 @@ LEFT, GOAL, TOP_SPEED = -1.2, 0.5, 0.07
 PARKING = -0.72, -0.32
 GAUSSIANS = 26
 _POINTS = 5  # a cell's moves are those of this many points along each of its sides
-TASKS = {"reach the goal": "almost a negative constant", "park": "high on [-0.72, -0.32]"}
+TASKS = {"reach the goal": "almost a negative constant", "park": None}
 
 
 def run(request: Request) -> Findings:
@@ -75,7 +75,7 @@ def car_moves(side: int, ending: bool) -> sp.csr_array:
 
 
 def gaussians(points: FloatArray, low: float, high: float, count: int) -> FloatArray:
-    """Points x bumps. Neither paper gives a width; here it is the distance between centres."""
+    """Points x bumps. The width is our choice: the distance between centres."""
     centres, width = np.linspace(low, high, count, retstep=True)
     bumps = np.exp(-0.5 * ((points[:, None] - centres) / width) ** 2)
     return np.where(bumps > 1e-9, bumps, 0)
@@ -117,8 +117,8 @@ def _sentences(curves: dict[str, tuple[FloatArray, FloatArray]]) -> list[str]:
         "reward is a negative constant, and any positive multiple of it is as good.",
         f"To park, its correlation with the true reward is {np.corrcoef(parked, park)[0, 1]:.2f}. "
         "A constant added to this reward changes no policy, so only its shape counts.",
-        "The paper publishes curves, not figures, and gives neither the Gaussians' width nor how "
-        "it turns moves between points into moves between cells. Only shapes can be compared.",
+        "Only the shape is compared with the paper. The Gaussians' width, and the way in which "
+        "moves between points become moves between cells, are our own choices.",
     ]
 
 

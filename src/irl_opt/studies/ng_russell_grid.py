@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 SIDE, GOAL = 5, 24
 POLICY = "RRRR.", "URRUU", "UUUUU", "UURUU", "URRRU"  # the paper's Figure 1, top row first
 PUBLISHED_L1 = 1.05
-# The paper gives no discount, and does not say whether its absorbing goal pays once or for ever.
+# The paper gives no discount, and an absorbing goal may pay once or for ever.
 READINGS = ("ends", 0.9), ("ends", 0.99), ("loops", 0.9)
 
 
@@ -79,7 +79,7 @@ def _sentences(table: Table, thresholds: list[float]) -> list[str]:
         f"The published penalty, {PUBLISHED_L1}, does not carry over: it gives the reward 0 in "
         f"{above} of the {len(thresholds)} readings. The threshold runs from {min(thresholds):.2f} "
         f"to {max(thresholds):.2f}, depending on the discount and on whether the goal keeps "
-        "paying, and the paper states neither.",
+        "paying, and the paper gives no discount.",
     ]
 
 

@@ -14,6 +14,7 @@ from irl_opt.core.sparse import Sparse
 from irl_opt.programs.backends import Answer, Flat
 from irl_opt.programs.program import Outcome
 
+_DENSE_FILL = 15  # entries in each row of the factor, past which supernodes pay
 _OUTCOMES = {
     "Solved": Outcome.SOLVED,
     "AlmostSolved": Outcome.SOLVED,
@@ -49,7 +50,7 @@ class Connection:
         rows = np.concatenate([np.flatnonzero(group) for group in groups])
         signs = np.repeat([1.0, 1.0, -1.0], [group.sum() for group in groups])
         equations = int(equal.sum())
-        solver = clarabel.DefaultSolver(
+        problem = (
             sp.csc_matrix(
                 sp.diags_array(np.zeros(size) if flat.square is None else 2 * flat.square)
             ),
@@ -57,8 +58,10 @@ class Connection:
             sp.csc_matrix(sp.diags_array(signs) @ matrix[rows]),
             np.where(signs > 0, upper[rows], -lower[rows]),
             [clarabel.ZeroConeT(equations), clarabel.NonnegativeConeT(len(rows) - equations)],
-            _settings(),
         )
+        solver = clarabel.DefaultSolver(*problem, _settings("qdldl"))
+        if solver.get_info().linsolver.nnzL > _DENSE_FILL * (size + len(rows)):
+            solver = clarabel.DefaultSolver(*problem, _settings("faer"))
         solver.set_termination_callback(lambda _: run.stopped is not None)
         answer = solver.solve()
         if (status := str(answer.status)) not in _OUTCOMES:
@@ -70,8 +73,9 @@ class Connection:
         return Answer(Outcome.SOLVED, np.array(answer.x), duals[:count])
 
 
-def _settings() -> Any:
+def _settings(factoriser: str) -> Any:
     settings = clarabel.DefaultSettings()
-    settings.verbose, settings.direct_solve_method, settings.max_threads = False, "faer", 1
-    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-11
+    settings.verbose, settings.direct_solve_method, settings.max_threads = False, factoriser, 1
+    settings.tol_gap_abs = settings.tol_gap_rel = 1e-11
+    settings.tol_feas = 1e-10  # large programs spend dozens of iterations short of anything lower
     return settings
