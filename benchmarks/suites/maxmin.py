@@ -23,7 +23,7 @@ TARGETS = {
     ("mixed", 10_000): 20,
 }
 RIVALS = "clarabel", "ipm", "simplex"
-PATIENCE = 60  # seconds for a rival, or less once another has finished
+PATIENCE = 15, 45  # the least and the most seconds for a rival, until another has finished
 
 
 def run(bench):
@@ -46,7 +46,7 @@ def randomises(result):
 
 def draw(seed, family, side, k, mixed):
     """The first instance, from this seed on, whose optimum is of the kind asked for."""
-    for attempt in itertools.count():
+    for attempt in range(200):
         # Without the constraint, an expert's evidence is what makes the best policy randomise.
         epsilon = 0.02 if mixed else 0.02 * 2 ** min(attempt, 12)
         common = {"k": k, "experts": EXPERTS[k], "mixed": mixed, "epsilon": epsilon}
@@ -58,6 +58,7 @@ def draw(seed, family, side, k, mixed):
         instance = problem.instance()
         if randomises(irl_opt.solve(instance)) == mixed:
             return instance, epsilon
+    raise AssertionError(f"no such {family} was drawn; try another seed")
 
 
 def save_direct_lp(instance, path):
@@ -103,7 +104,8 @@ def against_the_direct_lp(bench):
         "the LP already built. Grids slip 10% at discount 0.99; graphs have 4 actions and 4 "
         "successors at discount 0.95; each of the 1, 3 or 5 experts has 144 states. A mixed "
         "instance has one more constraint; for a deterministic one, epsilon is doubled until the "
-        f"optimum is so. A rival is stopped after {PATIENCE} s, and the ratio is then a lower bound.",
+        "optimum is so. Where no rival finished, the time shown is that at which all were stopped, "
+        "and the ratio is a lower bound.",
         ["Optimum", "World", "States", "k", "epsilon", "auto (s)", "Rival", "Rival (s)", "Ratio"],
     )
     for kind, size in [("deterministic", 100), ("mixed", 100)] if bench.quick else TARGETS:
@@ -112,7 +114,8 @@ def against_the_direct_lp(bench):
             instance, epsilon = draw(bench.seed, family, round(size**0.5), k, kind == "mixed")
             ours, result = bench.time(lambda instance=instance: fresh_solve(instance))
             assert result.status == "optimal"
-            theirs, rival = fastest_rival(bench, instance, result.value, PATIENCE)
+            patience = np.clip(3 * TARGETS.get((kind, size), 1) * ours, *PATIENCE)
+            theirs, rival = fastest_rival(bench, instance, result.value, patience)
             ratios[family].append(theirs / ours)
             capped |= rival is None
             figures = epsilon, ours, rival or "none finished", float(theirs), theirs / ours

@@ -43,7 +43,7 @@ def save_for_rivals(world, accuracy, path):
 def run(bench):
     table = Table(
         "Planning for known weights",
-        "Seconds from arrays already in each tool's form, to an error of 1e-8 of the largest value. "
+        "Seconds from arrays already in each tool's form, to 1e-8 of the largest value. "
         "Each rival gets its best of several settings of modified policy iteration. Grids slip 10% "
         "and have random rewards at discount 0.99; on long routes every cell costs, at discount "
         "0.9999; random graphs have 5 actions and 10 successors. mdpsolver is stopped once it is "

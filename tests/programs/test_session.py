@@ -52,7 +52,7 @@ def test_changes_are_seen_by_the_next_solve(run):
 def test_a_quadratic_program_is_solved_or_refused(run):
     program = Program([Variables("x", 2, square=np.ones(2))], [row("a", [1, 2], ">=", 5)])
     if run.backend in ("highs:ipm", *OUTSIDE):
-        with pytest.raises(InputError, match="cannot solve quadratic programs. These would work"):
+        with pytest.raises(InputError, match=r"cannot solve quadratic programs.+would work"):
             Session(program, run)
     else:
         solution = Session(program, run).solve()

@@ -82,7 +82,7 @@ class Result:
     upper_bound: float | None = None
     exact_value: str | None = None
     weights: dict[str, float] | None = None
-    feature_expectations: _Deferred = _Deferred()  # noqa: RUF009
+    feature_expectations: _Deferred = _Deferred()
     distance: float | None = None
     standard_errors: dict[str, float | None] | None = None
     log_likelihood: float | None = None
@@ -91,10 +91,10 @@ class Result:
     details: dict[str, Any] = field(default_factory=dict)  # a kind's own figures, JSON-ready
     history: list[Round] = field(default_factory=list)
     reward: dict[str, float] | None = None
-    episodes: _Deferred = _Deferred()  # noqa: RUF009
-    values: _Deferred = _Deferred()  # noqa: RUF009
-    policy: _Deferred = _Deferred()  # noqa: RUF009
-    certificate: _Deferred = _Deferred()  # noqa: RUF009
+    episodes: _Deferred = _Deferred()
+    values: _Deferred = _Deferred()
+    policy: _Deferred = _Deferred()
+    certificate: _Deferred = _Deferred()
     # The policy as an object that can act: an `mdp.Policy`, or a mixture of a planner's own.
     # It is not part of the JSON form.
     agent: Any = field(default=None, compare=False)

@@ -1,6 +1,6 @@
 """`lazy`: the paper's Figure 1 over occupancies, with the rows z <= w.mu added as they are needed.
 
-    maximise z    over x >= 0 with B'x = d and mu = F'x,    z <= w.(mu - baseline) for w found so far
+    maximise z    over x >= 0 with B'x = d and mu = F'x,    z <= w.(mu - baseline) for known w
 
 Each round adds the worst consistent w for the current x.
 """
@@ -70,7 +70,7 @@ class Lazy:
             shares = np.maximum(solution.duals["worst"], 0)
             capped = solution.values["z"][0] >= self._cap * (1 - 1e-9)
             weights = worst.weights if capped else shares @ np.array(self._found) / shares.sum()
-            earned = worst.value + shift @ expectations
+            earned = worst.value + float(shift @ expectations)
             if best is None or earned >= lower - 0.1 * game.target_gap(lower):
                 best = Candidate(expectations, weights, occupancy=solution.values["x"])
             best, lower = replace(best, weights=weights), max(lower, earned)

@@ -15,6 +15,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -119,7 +120,7 @@ class Model:
         """The states from which a policy has no way to an end."""
         return np.isinf(graph.steps_to_end(self.transitions, self.pair_state, policy != 0))
 
-    def state_label(self, state: int) -> str:
+    def state_label(self, state: int | np.integer[Any]) -> str:
         name = self.mdp.states[self.mdp_state[state]]
         return name if self.mdp.horizon is None else f"{name}@{self.step[state]}"
 

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from irl_opt.core.errors import SolverError
-from irl_opt.core.numbers import FloatArray, IntArray
+from irl_opt.core.numbers import FloatArray, IntArray, as_floats
 from irl_opt.core.sparse import Sparse, owners_of, positions_in
 from irl_opt.mdp.model import Model
 
@@ -80,7 +80,7 @@ class Chain:
             self._iterative = False
         try:
             if self._size <= _DENSE_STATES:
-                return np.linalg.solve(self._dense.T if transposed else self._dense, rhs)
+                return as_floats(np.linalg.solve(self._dense.T if transposed else self._dense, rhs))
             # The factors are those of the transpose, which is what compressed rows hand over.
             return self._factors.solve(rhs, trans="N" if transposed else "T")
         except (RuntimeError, np.linalg.LinAlgError):

@@ -146,8 +146,8 @@ class TabularPlanner:
                 finished, accurate_total = not switches or total <= accurate_total, total
             if switches and not finished:
                 self._choice = choice
-            enough = good_enough is not None and earned > good_enough
-            if finished or (enough and lower > good_enough) or (self._run and self._run.stopped):
+            enough = good_enough is not None and lower > good_enough
+            if finished or enough or (self._run and self._run.stopped):
                 upper = self._upper_bound(values, residual, finished)
                 return Optimum(self._choice, values, lower, upper, finished)
             slack = max(min(slack, 0.03 * residual) if switches else 0.0, 0.3 * threshold)

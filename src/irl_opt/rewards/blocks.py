@@ -23,9 +23,9 @@ def weight_variables(rewards: RewardSet, cost: Array | None = None) -> Variables
 
 def stated_rows(rewards: RewardSet) -> Rows:
     stated, dtype = rewards.stated, rewards.arithmetic.dtype
-    table = np.array([row.coefficients for row in stated], dtype)
+    table: Array = np.array([row.coefficients for row in stated], dtype)
     terms = {"w": Sparse.from_dense(table.reshape(len(stated), len(rewards.features)))}
-    bounds = np.array([row.bound for row in stated], dtype)
+    bounds: Array = np.array([row.bound for row in stated], dtype)
     return Rows("stated", terms, ">=", bounds, lambda row: stated[row].name)
 
 

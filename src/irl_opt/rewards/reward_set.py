@@ -58,7 +58,7 @@ SeparationOracle: TypeAlias = Callable[[FloatArray], Cut | None]
 
 @dataclass(eq=False)
 class RewardSet:
-    """A box, stated rows, experts' conditions and perhaps a user's oracle, all in one arithmetic."""
+    """A box, stated rows, experts' conditions and perhaps a user's oracle, in one arithmetic."""
 
     features: Sequence[str]
     lower: Array

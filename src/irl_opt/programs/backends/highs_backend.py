@@ -48,7 +48,9 @@ class Connection:
         self._load(flat)
         status = self._run(run)
         # Exact steepest-edge weights would be recomputed, for all rows, after each new one.
-        self._set({"simplex_dual_edge_weight_strategy": _DEVEX, "simplex_strategy": _EITHER_SIMPLEX})
+        self._set(
+            {"simplex_dual_edge_weight_strategy": _DEVEX, "simplex_strategy": _EITHER_SIMPLEX}
+        )
         # At the tightest tolerances HiGHS may give up, find a flat set empty, or see a false ray.
         for tolerance, solver in ((1e-9, "simplex"), (1e-8, "ipm"), (1e-7, "simplex")):
             doubtful = status in (_STATUS.kInfeasible, _STATUS.kUnbounded) and tolerance == 1e-9
