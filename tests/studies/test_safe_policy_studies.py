@@ -57,7 +57,10 @@ def test_cartpole(tmp_path):
     means = rows_of(findings.tables["means"])
     alone, scored = means["maxmin: A"], means["maxmin: A, B, B's return"]
     assert min(alone["stays up"], scored["stays up"]) > 0.95
-    assert max(alone["blue"], alone["yellow"], scored["blue"]) < 0.02
+    assert max(alone["blue"], alone["yellow"]) < 0.02
+    # Backing into the blue block at the start takes as many steps in a short episode as in a full
+    # one, of which 10 are 2%.
+    assert scored["blue"] * scored["steps"] < 10
     assert min(scored["yellow"], means["expert B"]["yellow"]) > 0.7
     check_output(findings, ["cartpole-experts", "cartpole-maxmin"])
 
