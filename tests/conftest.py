@@ -9,9 +9,13 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 ROOT = Path(__file__).resolve().parent.parent
 
+# Hypothesis also draws constants from whichever of our modules are imported, which would make
+# the examples depend on the order of the tests.
+providers.is_local_module_file = lambda _: False
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -26,6 +26,7 @@ def test_instance_gives_its_recorded_optimum(path):
     assert result.status.solved and result.details["expected"]["matches"]
     if KINDS[instance.problem.kind].exact:
         exact = irl_opt.solve(instance, exact=True)
-        assert read_rational(exact.exact_value) == EXACT.scalar(instance.expected.value)
+        power = 2 if instance.problem.kind == "apprenticeship" else 1  # the squared distance
+        assert read_rational(exact.exact_value) == EXACT.scalar(instance.expected.value**power)
         assert irl_opt.verify(instance, result)
         assert irl_opt.verify(instance, exact)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import reference
 from generate import graph_problem, grid_problem, varied_problem
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import irl_opt
@@ -69,6 +69,9 @@ def test_compiled_path_with_a_large_expert(discount):
 
 
 @given(st.integers(100, 10_000), st.sampled_from([1e-9, 1e9]), st.sampled_from(METHODS))
+@example(286, 1e-9, "cuts")
+@example(1024, 1e9, "cuts")
+@example(1072, 1e-9, "direct")
 def test_units_change_no_policy(seed, factor, method):
     problem = varied_problem(seed)
     plain = irl_opt.solve(problem.instance(), method=method)

@@ -12,17 +12,21 @@ that finds nothing new (in-out separation).
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from irl_opt.core.errors import SolverError
 from irl_opt.core.numbers import FloatArray
 from irl_opt.core.result import Status
+from irl_opt.core.run import Run
 from irl_opt.core.sparse import Sparse
 from irl_opt.maxmin.certify import LOOP_COST
 from irl_opt.maxmin.game import Candidate, Game
 from irl_opt.planning.planner import Plan
-from irl_opt.programs.program import Rows
+from irl_opt.programs.program import Program, Rows, Variables
+from irl_opt.programs.session import solve_program
 
 # How far from the best weights towards the master's the planner is asked. Short games are
 # quickest with the whole way, and the longer a game lasts the more a short step pays.
@@ -64,7 +68,8 @@ class Cuts:
             return None
         if search.shares is None:  # stopped with nothing but loops
             return Candidate.mixing(np.ones(1), [game.planner.plan(0 * opening)], search.proposed)
-        return Candidate.mixing(search.shares, self._plans, search.centre, search.response, status)
+        shares = self._settle(search.shares, search.proposed + search.shift)
+        return Candidate.mixing(shares, self._plans, search.centre, search.response, status)
 
     def _close_gap(self, search: _Search, recording: bool) -> Status:
         """Returns what to call the run if the gap is still open."""
@@ -125,6 +130,23 @@ class Cuts:
             if bounded:
                 search.lower, search.shares = solution.objective, solution.duals["plans"]
         return solution.solved
+
+    def _settle(self, shares: FloatArray, weights: FloatArray) -> FloatArray:
+        """If several mixtures give these feature expectations, do not let rounding errors choose."""
+        best = self._best_known(weights)
+        tied = np.flatnonzero(self._gains @ weights >= best - self._game.target_gap(best))
+        if self._loops.any() or np.all(shares[tied] > 0):
+            return shares
+        totals = np.vstack([self._gains.T, np.ones(len(shares))])
+        irregular = np.random.default_rng(0).random(len(shares))[tied]
+        mixture = Variables("shares", len(tied), np.zeros(len(tied)), cost=irregular)
+        same = Rows("same", {"shares": Sparse.from_dense(totals[:, tied])}, "==", totals @ shares)
+        settled = np.zeros(len(shares))
+        with suppress(SolverError):
+            if (solution := solve_program(Program([mixture], [same]), Run())).solved:
+                settled[tied] = solution.values["shares"]
+        kept = np.abs(totals @ (settled - shares)) <= 1e-11 * np.abs(totals).max(axis=1)
+        return settled if kept.all() else shares
 
     def _bounds(self, shift: FloatArray) -> FloatArray:
         return self._gains @ shift + self._loop_cost * self._loops
