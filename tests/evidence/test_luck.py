@@ -30,7 +30,9 @@ def random_mdp(rng, discount, horizon):
             row | {"probability": 1 / sum(other[:2] == move[:2] for other in moves)}
             for row, move in zip(rows, moves, strict=True)
         ],
-        "features": [row | {"pay": amount} for row, amount in zip(rows, moves.values(), strict=True)]
+        "features": [
+            row | {"pay": amount} for row, amount in zip(rows, moves.values(), strict=True)
+        ]
         + [{"state": s, "pay": pay[s]} for s in pay if s < END or any(m[2] == END for m in moves)],
     }
     return section | ({"horizon": horizon} if horizon else {}), moves, pay
@@ -52,7 +54,9 @@ def paths(moves, pay, discount, steps_left, state=0):
 def test_each_beginning_is_completed_by_its_best_ending(seed, discount, horizon):
     section, moves, pay = random_mdp(np.random.default_rng(seed), discount, horizon)
     whole = dict(paths(moves, pay, discount, horizon or END))
-    beginnings = sorted({path[:size] for path in whole for size in range(1, len(path) + 1)}, key=str)
+    beginnings = sorted(
+        {path[:size] for path in whole for size in range(1, len(path) + 1)}, key=str
+    )
     log = [
         {"episode": number, "state": state, "action": action}
         for number, path in enumerate(beginnings)

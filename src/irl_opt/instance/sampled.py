@@ -16,7 +16,7 @@ from irl_opt.instance.instance import Expert, Instance
 from irl_opt.mdp.allowance import Allowance, Sample, allowances
 from irl_opt.mdp.journeys import Journeys, journey_keys
 from irl_opt.mdp.luck import is_deterministic, open_ended
-from irl_opt.mdp.model import one_step_model, resolve
+from irl_opt.mdp.model import Model, one_step_model, resolve
 from irl_opt.mdp.routes import Network, Trips
 
 # Over all the copies of the MDP that the journeys need:
@@ -37,6 +37,7 @@ class Recording:
         self._size, self._open = len(self._keys), open_ended(read)
         self._certain = is_deterministic(expert.mdp)
         self._own_starts = self._judges_own_starts()
+        self._by_goal: dict[int, Model] = {}
         self._all = np.zeros(self._size, dtype=np.int32)
         self._groups = self._by_episode() if expert.each_episode else self._all
 
@@ -134,21 +135,32 @@ class Recording:
         self, episodes: IntArray, total: int, allowance: Allowance, journeys: Journeys
     ) -> Claim:
         expert, arithmetic = self._expert, self._arithmetic
-        if isinstance(journeys, Trips):
-            model = None
-        else:
-            own = self._own_starts
-            model = journeys.model(arithmetic) if own else resolve(expert.mdp, arithmetic)
         return Claim(
             expert.name,
             self._index,
             earned=self._total(episodes) / total + allowance.slopes,
             epsilon=arithmetic.scalar(expert.epsilon) + allowance.constant,
             factor=self._factor,
-            model=model,
+            model=self._model(journeys),
             allowance=allowance.constant,
             journeys=journeys if self._own_starts else None,
         )
+
+    def _model(self, journeys: Journeys) -> Model | None:
+        mdp, arithmetic = self._expert.mdp, self._arithmetic
+        if isinstance(journeys, Trips):
+            return None
+        if not self._expert.each_episode:
+            return journeys.model(arithmetic) if self._own_starts else resolve(mdp, arithmetic)
+        # The episodes with one goal share a model, but for its start.
+        goal = int(journeys.goals[0])
+        if goal not in self._by_goal:
+            keys = self._keys[self._keys // mdp.state_count == goal]
+            self._by_goal[goal] = Journeys.of(mdp, keys).model(arithmetic)
+        model = self._by_goal[goal]
+        start = arithmetic.full(model.state_count, 0)
+        start[np.argmax(model.mdp_state == journeys.starts[0])] = arithmetic.scalar(1)
+        return replace(model, start=start)
 
     @cached_property
     def _factor(self) -> Array:

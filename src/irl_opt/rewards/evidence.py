@@ -16,6 +16,7 @@ from irl_opt.mdp.routes import Trips
 from irl_opt.planning.linear import COMPILED_ENTRIES, feature_expectations_of
 from irl_opt.planning.planner import Planner
 from irl_opt.planning.routes import RoutePlanner, Router
+from irl_opt.planning.starts import EveryStart, OneStart
 from irl_opt.planning.tabular import TabularPlanner
 from irl_opt.rewards.behaviour import Behaviour, behaviour_of
 from irl_opt.rewards.reward_set import Condition, RewardSet
@@ -41,7 +42,7 @@ def read_evidence(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Evidenc
     lower, upper = instance.box(arithmetic)
     # Once one MDP needs numba, the small ones may as well use it.
     compiled = any(len(mdp.next_state) > COMPILED_ENTRIES for mdp in instance.mdps.values())
-    router_of = cache(Router)
+    router_of, by_goal = cache(Router), dict[tuple[int, int], EveryStart]()
 
     def planner_for(claim: Claim) -> Planner | None:
         if arithmetic.exact:
@@ -49,7 +50,11 @@ def read_evidence(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Evidenc
         if isinstance(claim.journeys, Trips):
             return RoutePlanner(claim.journeys, router_of(claim.journeys.network))
         assert claim.model is not None
-        return TabularPlanner(claim.model, compiled=compiled)
+        planner = TabularPlanner(claim.model, compiled=compiled)
+        if not instance.experts[claim.expert].each_episode or claim.journeys is None:
+            return planner
+        goal = claim.expert, int(claim.journeys.goals[0])
+        return OneStart(claim.model, by_goal.setdefault(goal, EveryStart(planner)))
 
     def condition(claim: Claim) -> Condition:
         parts = vars(claim).copy()
