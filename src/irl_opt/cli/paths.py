@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from irl_opt.core.errors import InputError
+from irl_opt.core.files import make_folder
 from irl_opt.present.style import picture_format
 
 _ENDINGS = {"--out": ".json", "--policy-csv": ".csv", "--plot": ".png", "--report": ".html"}
@@ -21,7 +22,7 @@ def outputs_for_each(asked: Mapping[str, Path], files: Sequence[Path]) -> list[d
         picture_format(each[0]["--plot"])
     for flag, path in (output for own in each for output in own.items()):
         if path != asked[flag]:
-            make_folder(flag, path.parent)
+            make_folder(path.parent)
     if several:
         labelled = {
             f"{flag} of file {at} ({file})": path
@@ -46,15 +47,6 @@ def _own(flag: str, path: Path, file: Path, several: bool) -> Path:
             f"in it, such as '{{name}}-{path.name}'"
         )
     return path / f"{file.stem}{_ENDINGS[flag]}"
-
-
-def make_folder(flag: str, folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"{flag}: cannot make the folder {folder}: {error.strerror}; choose another path"
-        ) from None
 
 
 def named_files(instance_file: Path) -> list[Path]:

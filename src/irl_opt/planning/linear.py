@@ -60,11 +60,6 @@ class Chain:
         """The discounted number of visits to each state."""
         return self._solve(start, guess, residual, transposed=True)
 
-    @property
-    def order(self) -> Any:
-        """The states, those downstream first."""
-        return self._split.order
-
     def _solve(
         self, rhs: FloatArray, guess: FloatArray | None, residual: float, transposed: bool
     ) -> FloatArray:

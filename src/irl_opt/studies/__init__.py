@@ -11,6 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 from irl_opt.core.errors import InputError, unknown
+from irl_opt.core.files import make_folder
 from irl_opt.studies.record import Findings, Request, Table
 
 __all__ = ["STUDIES", "Findings", "Request", "Study", "Table", "run_study"]
@@ -62,7 +63,7 @@ def run_study(
     if first_seed < 0:
         raise InputError(f"the first seed is {first_seed}; give a whole number, 0 or more")
     if pictures is not None:
-        _make_folder(Path(pictures))  # before the work, which a bad path would waste
+        make_folder(Path(pictures))  # before the work, which a bad path would waste
 
     request = Request(range(first_seed, first_seed + seeds), short, progress or (lambda _: None))
     findings: Findings = import_module(f"irl_opt.studies.{name.replace('-', '_')}").run(request)
@@ -70,12 +71,3 @@ def run_study(
     if pictures is not None:
         findings.save_pictures(pictures)
     return findings
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"cannot make the folder {folder}: {error.strerror}; choose another"
-        ) from None
