@@ -8,8 +8,6 @@ import math
 import os
 import subprocess
 import sys
-import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -75,21 +73,13 @@ class Bench:
         return self.process([sys.executable, "-m", "irl_opt", *arguments], limit=limit)
 
     def process(self, command: Sequence[Any], limit: float = 600) -> Finished:
-        with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-            started = time.perf_counter()
-            child = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors)
-            timer = threading.Timer(limit, child.kill)
-            timer.start()
-            _, status, usage = os.wait4(child.pid, 0)
-            seconds = time.perf_counter() - started
-            timer.cancel()
-            child.returncode = os.waitstatus_to_exitcode(status)
-            output.seek(0)
-            errors.seek(0)
-            if child.returncode not in (0, 1) and seconds < limit:
-                raise RuntimeError(f"{command} failed:\n{errors.read()}")
-            megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-            return Finished(seconds, megabytes, output.read(), child.returncode, seconds >= limit)
+        record = self.folder / "finished.json"
+        launch = [sys.executable, HERE / "launch.py", record, limit, *command]
+        child = subprocess.run(list(map(str, launch)), capture_output=True, text=True, check=True)
+        seconds, megabytes, status = json.loads(record.read_text())
+        if status not in (0, 1) and seconds < limit:
+            raise RuntimeError(f"{command} failed:\n{child.stderr}")
+        return Finished(seconds, megabytes, child.stdout, status, seconds >= limit)
 
     def rival(self, name: str, *installs: Sequence[str]) -> Path:
         """The Python of a rival's own environment. Each of `installs` is one `pip install`."""
