@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 import torch
-from imitation.algorithms.mce_irl import MCEIRL
+from imitation.algorithms import mce_irl
 from imitation.rewards.reward_nets import BasicRewardNet
 from seals.base_envs import TabularModelPOMDP
 
@@ -23,10 +23,20 @@ world = TabularModelPOMDP(
     transition_matrix=moves.reshape(size, actions, size),
     observation_matrix=given["features"][:, 0],
     reward_matrix=np.zeros(size),
-    horizon=int(given["horizon"]) - 1,  # it counts one more state than its horizon
+    horizon=int(given["horizon"]),
     initial_state_dist=given["start"],
 )
 visits = np.bincount(given["state"], minlength=size) / len(np.unique(given["episode"]))
+occupancy_measures = mce_irl.mce_occupancy_measures
+
+
+def without_the_last_state(*arguments, **options):
+    """imitation counts the state after the last choice, though its planner gives it no reward."""
+    by_step, total = occupancy_measures(*arguments, **options)
+    return by_step, total - by_step[-1]
+
+
+mce_irl.mce_occupancy_measures = without_the_last_state
 
 
 def fit(rounds, rate, momentum):
@@ -36,7 +46,7 @@ def fit(rounds, rate, momentum):
     weights.data[:] = torch.tensor(given["first"])
     tuned = {"optimizer_kwargs": {"lr": rate, "betas": (momentum, 0.999)}, "log_interval": None}
     rng = np.random.default_rng(0)
-    learner = MCEIRL(visits, world, net, rng, linf_eps=0, grad_l2_eps=1e-4, **tuned)
+    learner = mce_irl.MCEIRL(visits, world, net, rng, linf_eps=0, grad_l2_eps=1e-4, **tuned)
     started = time.perf_counter()
     learner.train(rounds)
     seconds, steps = time.perf_counter() - started, int(learner.optimizer.state[weights]["step"])

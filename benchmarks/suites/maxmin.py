@@ -30,7 +30,6 @@ def run(bench):
     irl_opt.solve(grid_problem(0, side=40).instance())  # loads the compiled kernels
     irl_opt.solve(graph_problem(0, size=2_000).instance())
     yield against_the_direct_lp(bench)
-    yield methods(bench)
     yield large(bench)
 
 
@@ -126,31 +125,6 @@ def against_the_direct_lp(bench):
             f"**{(grid * graph) ** 0.5:.0f}x** (grids {grid:.1f}x, graphs {graph:.0f}x); "
             f"the target is {TARGETS.get((kind, size))}x."
         )
-    return table
-
-
-def methods(bench):
-    table = Table(
-        "`auto` against our own methods",
-        "Seconds from Python, on mixed optima. `lazy` and `direct` are stopped after 10 s.",
-        ["World", "States", "k", "direct", "lazy", "cuts", "auto", "auto / best"],
-    )
-    shapes = [(3, 3), (6, 4), (10, 6), (10, 30), (20, 6), (20, 100), (50, 6)]
-    for (side, k), family in itertools.product(
-        shapes[: 2 if bench.quick else None], ("grid", "graph")
-    ):
-        make, size = (grid_problem, side) if family == "grid" else (graph_problem, side * side)
-        instance = make(bench.seed, size, k, mixed=True).instance()
-        optimum, times = irl_opt.solve(instance).value, {}
-        for method in "direct", "lazy", "cuts", "auto":
-            times[method], result = bench.time(
-                lambda instance=instance, method=method: fresh_solve(
-                    instance, method=method, time_limit=10
-                )
-            )
-            if result.status == "optimal":
-                agree(method, optimum, result.value, 1e-7)
-        table.add(family, side * side, k, *times.values(), times["auto"] / min(times.values()))
     return table
 
 

@@ -56,7 +56,7 @@ def against_esolver(bench):
         "Slippery grids with discount 0.99 and a 10 x 10 expert. Python: `load`, `solve` with "
         "`exact=True` and `verify`. Commands: `solve --exact --out`, then `verify`, "
         "with both start-ups. `esolver` only solves the exported LP over occupancies, which it "
-        "does faster than the dual. The fractions must be equal.",
+        "does faster than the dual. The fractions must be equal, as far as it prints them.",
         ["States", "Mixed", "Python", "Commands", "esolver", "Ratio, Python", "Ratio, commands"],
     )
     if not (esolver := shutil.which("esolver")):
@@ -76,8 +76,10 @@ def against_esolver(bench):
         sign = irl_opt.export(irl_opt.load(path), model, exact=True).sign
         rival = bench.process([esolver, "-O", answer, model], limit=30)
         if not rival.timed_out:
-            value = read_rational(re.search(r"Value = (\S+)", answer.read_text())[1])
-            assert sign * value == read_rational(result.exact_value)
+            printed = re.search(r"Value = (\S+)", answer.read_text())[1]
+            expected = str(sign * read_rational(result.exact_value))
+            # esolver cuts its lines off at about 4,096 characters.
+            assert printed == expected or (len(printed) > 4000 and expected.startswith(printed))
         theirs = "over 30" if rival.timed_out else rival.seconds
         ratios = rival.seconds / ours, rival.seconds / typed
         table.add(side * side, "yes" if mixed else "no", ours, typed, theirs, *ratios)

@@ -155,9 +155,11 @@ def _quickest(game: Game) -> str:
     models = [model, *(condition.model for condition in rewards.conditions)]
     if rewards.oracle or None in models:
         return "cuts"
-    pairs = sum(known.pair_count for known in models if known is not None)
+    # A small expert costs the same either way, because both methods hold it in their LP.
+    sizes = [known.pair_count for known in models if known is not None]
+    pairs = sizes[0] + sum(size for size in sizes[1:] if size > 1000)
     per_round = 1 if game.run.backend == "highs" else 10  # modelling layers are slow to restart
-    return "direct" if pairs <= max(300 * per_round, len(rewards.features) ** 2 // 8) else "cuts"
+    return "direct" if pairs <= max(700 * per_round, 70 * len(rewards.features)) else "cuts"
 
 
 def _result(
