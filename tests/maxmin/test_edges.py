@@ -2,6 +2,7 @@
 
 import os
 import signal
+from itertools import product
 
 import pytest
 import reference
@@ -153,14 +154,14 @@ def test_episodes_are_counted_without_the_discount():
     assert episodes == {"endings": {"never": 0.75, "end": 0.25}, "mean_steps": 2}
 
 
-@every_method
-@pytest.mark.parametrize("stop", ["time_limit", "interrupted"])
+@pytest.mark.parametrize(
+    ("method", "stop"),
+    [("direct", "time_limit"), *product(["lazy", "cuts"], ["time_limit", "interrupted"])],
+)
 def test_a_stopped_run_returns_a_policy_and_true_bounds(method, stop):
     problem = grid_problem(1, side=12, k=8, mixed=True)
     options = {"time_limit": 0}
     if stop == "interrupted":
-        if method == "direct":
-            pytest.skip("it has no rounds to be interrupted in")
         options = {"progress": lambda _: os.kill(os.getpid(), signal.SIGINT)}
     result = irl_opt.solve(problem.instance(), method=method, **options)
     assert result.status == stop

@@ -132,7 +132,7 @@ class Cuts:
         return solution.solved
 
     def _settle(self, shares: FloatArray, weights: FloatArray) -> FloatArray:
-        """If several mixtures give these feature expectations, do not let rounding errors choose."""
+        """If several mixtures give these feature expectations, let no rounding error choose."""
         best = self._best_known(weights)
         tied = np.flatnonzero(self._gains @ weights >= best - self._game.target_gap(best))
         if self._loops.any() or np.all(shares[tied] > 0):
