@@ -76,7 +76,7 @@ def against_esolver(bench):
         sign = irl_opt.export(irl_opt.load(path), model, exact=True).sign
         rival = bench.process([esolver, "-O", answer, model], limit=30)
         if not rival.timed_out:
-            printed = re.search(r"Value = (\S+)", answer.read_text())[1]
+            printed = re.search(r"Value = ([-\d/]+)", answer.read_text())[1]
             expected = str(sign * read_rational(result.exact_value))
             # esolver cuts its lines off at about 4,096 characters.
             assert printed == expected or (len(printed) > 4000 and expected.startswith(printed))

@@ -159,7 +159,7 @@ def _quickest(game: Game) -> str:
     sizes = [known.pair_count for known in models if known is not None]
     pairs = sizes[0] + sum(size for size in sizes[1:] if size > 1000)
     per_round = 1 if game.run.backend == "highs" else 10  # modelling layers are slow to restart
-    return "direct" if pairs <= max(700 * per_round, 70 * len(rewards.features)) else "cuts"
+    return "direct" if pairs <= max(700 * per_round, 100 * len(rewards.features)) else "cuts"
 
 
 def _result(
