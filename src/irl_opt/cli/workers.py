@@ -62,7 +62,7 @@ def _side_by_side(
 ) -> Iterator[Answer | Lost]:
     """Each worker is a pool of its own, because a process that dies takes its whole pool along."""
     for variable in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS":
-        os.environ.setdefault(variable, "1")  # the workers already fill the cores
+        os.environ[variable] = "1"  # the workers fill the cores; more threads only fight for them
     waiting = list(enumerate(tasks))[::-1]
     finished: dict[int, Answer | Lost] = {}
     running: dict[Future[Any], tuple[int, ProcessPoolExecutor]] = {}
