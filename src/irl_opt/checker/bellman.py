@@ -48,12 +48,10 @@ class Earned:
 
 def episode_steps(model: Model, audit: Audit) -> float:
     """A bound on the discounted length of any policy's episodes."""
-    mdp = model.mdp
     if model.may_loop:
         audit.assumed = True
         return audit.assumed_steps
-    by_discount = np.inf if mdp.discount == 1 else float(1 / (1 - mdp.discount))
-    return by_discount if mdp.horizon is None else min(by_discount, mdp.horizon + 1)
+    return model.longest_episode
 
 
 def advantages(model: Model, weights: Array, values: Array) -> Array:

@@ -73,6 +73,13 @@ class Model:
         return self.mdp.discount == 1 and self.mdp.horizon is None
 
     @cached_property
+    def longest_episode(self) -> float:
+        """A bound on the discounted length of an episode; infinite if the model may loop."""
+        mdp = self.mdp
+        by_discount = np.inf if mdp.discount == 1 else float(1 / (1 - mdp.discount))
+        return by_discount if mdp.horizon is None else min(by_discount, mdp.horizon + 1)
+
+    @cached_property
     def pair_state(self) -> IntArray:
         return owners_of(self.first_pair)
 

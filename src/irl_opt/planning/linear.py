@@ -43,7 +43,6 @@ class Chain:
         self.rows = np.arange(self._size, dtype=np.int32) if rows is None else rows
         large = len(transitions.values) > COMPILED_ENTRIES
         self._iterative = large if compiled is None else compiled
-        self.steps = 0  # of BiCGSTAB, over all solves
 
     def values(
         self, rewards: FloatArray, guess: FloatArray | None = None, residual: float = 0.0
@@ -68,8 +67,7 @@ class Chain:
             columns = zip(rhs.T, guesses, strict=True)
             return np.column_stack([self._solve(b, x, residual, transposed) for b, x in columns])
         if self._iterative:
-            solution, steps = self._split.solve(rhs, guess, residual, transposed)
-            self.steps += steps
+            solution = self._split.solve(rhs, guess, residual, transposed)
             if solution is not None:
                 return solution
             self._iterative = False
@@ -138,8 +136,8 @@ class _Split:
 
     def solve(
         self, rhs: FloatArray, guess: FloatArray | None, allowed: float, transposed: bool
-    ) -> tuple[FloatArray | None, int]:
-        """The solution, or None if BiCGSTAB does not find it, and the steps that it took."""
+    ) -> FloatArray | None:
+        """The solution, or None if BiCGSTAB does not find it."""
         from irl_opt.planning import kernels
 
         size, pivots, lower, upper = len(rhs), self._pivots, self._lower, self._upper
@@ -162,7 +160,7 @@ class _Split:
             # Near the rounding error, a restart that gains little is the last.
             floor = rounding * (1 if error < 0.1 * previous else 100)
             if error <= max(allowed, floor):
-                return (x / pivots if transposed else x).take(self._rank), steps
+                return (x / pivots if transposed else x).take(self._rank)
             if steps >= _MOST_STEPS or not np.isfinite(error):
                 break
             previous, reduction = error, max(0.2 * max(allowed, rounding) / error, 1e-15)
@@ -174,7 +172,7 @@ class _Split:
             )
             correction *= error
             x += correction
-        return None, steps
+        return None
 
 
 def largest_magnitude(vector: FloatArray) -> float:

@@ -131,7 +131,7 @@ class TabularPlanner:
             values = self._chain_of(self._choice).values(rewards[self._choice], values, slack)
             earned, total = float(model.start @ values), float(values.sum())
             threshold = self._threshold(largest_magnitude(values), earned, largest_reward)
-            lower = earned - (slack * self._longest if slack else 0.0)
+            lower = earned - (slack * self.model.longest_episode if slack else 0.0)
 
             choice = self._choice.copy()
             switches, residual = self._improve(rewards, threshold, values, choice)
@@ -185,32 +185,36 @@ class TabularPlanner:
         assert self._choice is not None
         # Before the values are known, the mean reward says roughly how large they will be.
         choice = self._choice.copy()
-        typical = float(rewards[choice].mean()) * self._longest
-        threshold = self._threshold(largest_reward * self._longest, typical, largest_reward)
+        typical = float(rewards[choice].mean()) * self.model.longest_episode
+        threshold = self._threshold(
+            largest_reward * self.model.longest_episode, typical, largest_reward
+        )
         found = self._compiled_model.iterate_values(rewards, threshold, self._values, choice)
         if found is None:
             return None
         values, residual = found
         earned = float(self.model.start @ values)
-        if threshold > 2 * self._threshold(largest_reward * self._longest, earned, largest_reward):
+        if threshold > 2 * self._threshold(
+            largest_reward * self.model.longest_episode, earned, largest_reward
+        ):
             self._choice, self._values = choice, values
             return None
         if not np.array_equal(choice, self._choice):
             self._choice = choice
-        lower = earned - (residual + 0.1 * threshold) * self._longest
-        return Optimum(self._choice, values, lower, earned + residual * self._longest)
+        lower = earned - (residual + 0.1 * threshold) * self.model.longest_episode
+        return Optimum(self._choice, values, lower, earned + residual * self.model.longest_episode)
 
     def _threshold(self, largest_value: float, earned: float, largest_reward: float) -> float:
         """The least gain for which a state changes its choice."""
         rounding = _ROUNDING * max(largest_value, largest_reward)
-        allowed = self._gap * max(abs(earned), largest_reward) / self._longest
+        allowed = self._gap * max(abs(earned), largest_reward) / self.model.longest_episode
         return max(rounding, allowed) if self._compiled else rounding
 
     def _upper_bound(self, values: FloatArray, residual: float, finished: bool) -> float | None:
         """d.V plus the most that the Bellman residual can add up to over an episode."""
         bound = float(self.model.start @ values)
         if not self.model.may_loop:
-            return bound + residual * self._longest
+            return bound + residual * self.model.longest_episode
         # No length bounds an episode here, so only a residual that is rounding error will do.
         return bound if finished else None
 
@@ -249,10 +253,3 @@ class TabularPlanner:
     @cached_property
     def _compiled_model(self) -> CompiledModel:
         return CompiledModel(self.model)
-
-    @cached_property
-    def _longest(self) -> float:
-        """A bound on the discounted length of an episode."""
-        mdp = self.model.mdp
-        by_discount = math.inf if mdp.discount == 1 else float(1 / (1 - mdp.discount))
-        return by_discount if mdp.horizon is None else min(by_discount, mdp.horizon + 1)
