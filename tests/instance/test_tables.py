@@ -4,15 +4,17 @@ import csv
 import io
 import unicodedata
 from fractions import Fraction
+from unittest import mock
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import exactly, moves, world
 
 import irl_opt
 from irl_opt import InputError
+from irl_opt.instance.tables import bulk
 from irl_opt.instance.tables.delimited import parse_csv
 from irl_opt.instance.text import read_text
 
@@ -102,9 +104,12 @@ def test_the_clean_files(tmp_path):
     assert episodes[2] == [2.5, -1250]
 
 
+@pytest.mark.parametrize("as_if_large", [False, True])
 @pytest.mark.parametrize("saving", SAVINGS)
-def test_saved_another_way(tmp_path, saving):
+def test_saved_another_way(tmp_path, monkeypatch, saving, as_if_large):
     clean = digest(read(tmp_path))
+    if as_if_large:
+        monkeypatch.setattr(bulk, "WORTHWHILE", 0)
     for name, text in TABLES.items():
         assert digest(read(tmp_path, **{name: SAVINGS[saving](text)})) == clean, name
 
@@ -211,7 +216,35 @@ def test_ragged_rows_with_and_without_quotes(cells, quoting):
     assert found == {n: row for n, row in padded.items() if any(row)}
 
 
-def test_a_long_column_of_measurements():
-    numbers = [n / 7 for n in range(12_000)]
+cell_texts = st.sampled_from(
+    ["", "1", " é", '"a,b"', '"""x"', '""', ' "a"', '"a"b', '"', '"\n"', "NA"]
+)
+row_texts = st.lists(cell_texts, min_size=2, max_size=2).map(",".join) | cell_texts
+
+
+@settings(max_examples=400)
+@given(st.lists(row_texts, max_size=4), st.sampled_from(["\n", "\r\n", "\r"]), st.booleans())
+def test_the_size_of_a_file_changes_neither_its_cells_nor_its_errors(rows, ending, titled):
+    def outcome():
+        try:
+            table = parse_csv(ending.join([*["title", ""] * titled, "p,q", *rows]), "t", [["p"]])
+        except InputError as error:
+            return str(error)
+        return {n: [table.cells(c).text(i) for c in "pq"] for i, n in enumerate(table.row_numbers)}
+
+    small = outcome()
+    with mock.patch.object(bulk, "WORTHWHILE", 0):
+        assert outcome() == small
+
+
+@given(st.lists(st.decimals(-1e20, 1e20).map(str), min_size=1))
+def test_decimals_round_as_python_rounds_them(texts):
+    table = parse_csv("\n".join(["x", *texts]), "t", [["x"]])
+    assert table.numbers("x").floats.tolist() == list(map(float, texts))
+
+
+@pytest.mark.parametrize("count", [12_000, 150_000])
+def test_a_long_column_of_measurements(count):
+    numbers = [n / 7 for n in range(count)]
     table = parse_csv("x\n" + "\n".join(map(repr, numbers)), "t", [["x"]])
     assert table.numbers("x").floats.tolist() == numbers

@@ -52,12 +52,8 @@ def _is_too_deep(content: Any) -> bool:
     for _ in range(limits.NESTING + 1):
         if not {dict, list} & set(map(type, level)):
             return False
-        parts = (
-            part.values() if type(part) is dict else part
-            for part in level
-            if type(part) in (dict, list)
-        )
-        level = list(chain.from_iterable(parts))
+        tables, lists = ([part for part in level if type(part) is kind] for kind in (dict, list))
+        level = list(chain.from_iterable(chain(map(dict.values, tables), lists)))
     return True
 
 

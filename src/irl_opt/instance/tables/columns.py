@@ -27,6 +27,11 @@ class Cells:
     labels: list[str]
     codes: IntArray
 
+    @classmethod
+    def tidied(cls, labels: list[str], codes: IntArray) -> Cells:
+        clean = str.strip if all(map(str.isascii, labels)) else tidy
+        return cls(list(map(clean, labels)), codes)
+
     def __len__(self) -> int:
         return len(self.codes)
 
@@ -74,8 +79,7 @@ class Collector:
     def finish(self) -> Cells:
         labels = [*self._index, *self._unshared]
         own = np.arange(len(self._index), len(labels), dtype=np.int32)
-        clean = str.strip if "".join(labels).isascii() else tidy
-        return Cells(list(map(clean, labels)), np.concatenate([*self._batches, own]))
+        return Cells.tidied(labels, np.concatenate([*self._batches, own]))
 
 
 def column_of(values: Any) -> Column:
@@ -91,6 +95,10 @@ def column_of(values: Any) -> Column:
     kinds = set(map(type, values))
     if kinds == {float}:
         return np.array(values)
+    if kinds == {int} and (array := np.array(values)).dtype.kind == "i":
+        return column_of(array)
+    if kinds == {Decimal}:  # as in a file's measurements, which seldom repeat
+        return Cells(list(map(str, values)), np.arange(len(values), dtype=np.int32))
     plain = kinds <= {str, int, Decimal}
     return Collector().add(list(map(str if plain else _text, values))).finish()
 

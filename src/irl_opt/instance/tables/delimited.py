@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, repeat, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from irl_opt.core.errors import InputError, listing
 from irl_opt.instance import limits
 from irl_opt.instance.names import folded, tidy
+from irl_opt.instance.tables import bulk
 from irl_opt.instance.tables.columns import Cells, Collector
 from irl_opt.instance.tables.table import Table
 
@@ -26,9 +27,7 @@ Batch: TypeAlias = Sequence[Sequence[str]]
 def parse_csv(text: str, place: str, wanted: Sequence[Sequence[str]]) -> Table:
     """Read a table whose header has all the names of one of the `wanted` sets."""
     delimiter, skipped = _find_header(text[:2_000_000], place, wanted)
-    batches = _batches(text, delimiter, skipped, place)
-    header = [tidy(name) for (name,) in next(batches)]
-    columns = _collect(batches, len(header), place)
+    header, columns = _split(text, delimiter, skipped, place)
     numbers = np.arange(len(columns[0]), dtype=np.int32) + skipped + 2
     named: dict[str, Cells] = {}
     for position, (name, column) in enumerate(zip_longest(header, columns, fillvalue="")):
@@ -53,7 +52,8 @@ def parse_csv(text: str, place: str, wanted: Sequence[Sequence[str]]) -> Table:
 
 
 def _rows(text: str, delimiter: str, *, strict: bool = False) -> Any:
-    stream = io.StringIO(text, newline="")
+    # StringIO would copy the whole text, at four bytes a character.
+    stream = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
     return csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
@@ -82,35 +82,26 @@ def _find_header(head: str, place: str, wanted: Sequence[Sequence[str]]) -> tupl
     )
 
 
-def _batches(text: str, delimiter: str, skipped: int, place: str) -> Iterator[Batch]:
-    """The header, and then the rows below it a batch at a time, each batch as columns."""
-    if '"' in text:
-        rows = _rows(text, delimiter, strict=True)
-        try:
-            yield _as_columns([next(islice(rows, skipped, None))])
-            while batch := list(islice(rows, _BATCH)):
-                yield _as_columns(batch)
-        except csv.Error as error:
-            raise InputError(
-                f"{place}, line {rows.line_num}: {error}; look for a stray quotation mark on or "
-                "above that line"
-            ) from None
-        return
-    # With no quotation marks to respect, splitting is twice as fast as the csv module.
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
-    yield _as_columns([lines[skipped].split(delimiter)])
-    for first in range(skipped + 1, len(lines), _BATCH):
-        some = lines[first : first + _BATCH]
-        if len(set(map(str.count, some, repeat(delimiter)))) > 1:
-            yield _as_columns([line.split(delimiter) for line in some])
-        else:
-            cells = delimiter.join(some).split(delimiter)
-            width = len(cells) // len(some)
-            yield [cells[column::width] for column in range(width)]
+def _split(text: str, delimiter: str, skipped: int, place: str) -> tuple[list[str], list[Cells]]:
+    """The header, and the columns below it. Rows that are short are filled with empty cells."""
+    rows = _rows(text, delimiter, strict=True)
+    try:
+        header = [tidy(name) for name in next(islice(rows, skipped, None))]
+        columns = None
+        if len(text) > bulk.WORTHWHILE and len(header) <= limits.COLUMNS:
+            columns = bulk.read_rectangle(text, delimiter, skipped + 1, len(header))
+        return header, columns or _collect(_batches(rows), len(header), place)
+    except csv.Error as error:
+        raise InputError(
+            f"{place}, line {rows.line_num}: {error}; look for a stray quotation mark on or "
+            "above that line"
+        ) from None
 
 
-def _as_columns(rows: list[list[str]]) -> Batch:
-    return list(zip_longest(*rows, fillvalue="")) or [[""] * len(rows)]
+def _batches(rows: Iterator[list[str]]) -> Iterator[Batch]:
+    """Some rows at a time, as columns."""
+    while batch := list(islice(rows, _BATCH)):
+        yield list(zip_longest(*batch, fillvalue="")) or [[""] * len(batch)]
 
 
 def _collect(batches: Iterator[Batch], width: int, place: str) -> list[Cells]:

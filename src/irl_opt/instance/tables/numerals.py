@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from itertools import compress
+from typing import Annotated
 
 import numpy as np
+from pydantic import FailFast, TypeAdapter
 
 from irl_opt.core.numbers import Numbers, as_fraction
 
 # Up to this many characters, a decimal is the shortest one of its float.
 _SAFE_LENGTH = 15
+# Rounds as `float` does, and is three times as fast on long decimals.
+_FLOATS: TypeAdapter[list[float]] = TypeAdapter(Annotated[list[float], FailFast()])
 _OTHER = {".": ",", ",": "."}
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _DECIMAL = {mark: re.compile(rf"[-+]?[\d.,]*\{mark}\d+([eE][-+]?\d+)?%?") for mark in ".,"}
@@ -29,7 +33,7 @@ class NumeralError(ValueError):
 def parse(texts: Sequence[str]) -> Numbers:
     """Text that a float cannot stand for is kept, and read only if exact arithmetic asks."""
     try:
-        floats = np.fromiter(map(float, texts), np.float64, len(texts))
+        floats = np.array(_FLOATS.validate_python(texts), np.float64)
     except ValueError:
         floats = np.fromiter(map(_float_or_nan, texts), np.float64, len(texts))
     kept = np.fromiter(map(len, texts), np.int32, len(texts)) > _SAFE_LENGTH
@@ -43,7 +47,7 @@ def parse(texts: Sequence[str]) -> Numbers:
         floats[position], kept[position] = float(fraction), fraction != 0
     if not kept.any():
         return Numbers(floats)
-    written: Any = tuple(map(texts.__getitem__, np.flatnonzero(kept).tolist()))
+    written = tuple(compress(texts, kept.tolist()))
     return Numbers(floats, np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, -1), written)
 
 

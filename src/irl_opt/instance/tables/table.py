@@ -18,7 +18,6 @@ from irl_opt.instance.tables.columns import NAN, Cells, Column, as_cells
 
 # In these "3,4" is a name, and says nothing of the file's decimal mark.
 _NAME_COLUMNS = {"state", "action", "next_state", "episode", "goal", "from", "to"}
-_TWO_MARKS = re.compile(r"[.,]\d*[.,]")
 _NUMBER_LIKE = re.compile(r"\W*(\d.*|nan|inf)|true|false", re.IGNORECASE)
 _FLAGS = {"true": True, "1": True, "1.0": True, "yes": True}
 _FLAGS |= {"false": False, "0": False, "0.0": False, "no": False, "": False}
@@ -128,12 +127,15 @@ class Table:
         if self.delimiter is None:
             return texts
         joined = "\n".join(texts)
-        marks = set(joined.encode().translate(None, b"0123456789+-eE/\n").decode())
+        skeleton = joined.encode().translate(None, b"0123456789")
+        marks = set(skeleton.translate(None, b"+-eE/\n").decode())
         if not marks or (marks == {"."} and self.delimiter == "," != self.decimal):
             return texts
         mark = self.decimal or self._mark
-        if marks == {mark} and not _TWO_MARKS.search(joined):
-            return [text.replace(",", ".") for text in texts]
+        if mark and marks == {mark} and (2 * mark).encode() not in skeleton:
+            standard = joined.replace(",", ".").split("\n")
+            if len(standard) == len(texts):  # no cell holds a line break
+                return standard
         return numerals.standardise(texts, mark, stated=self.decimal is not None)
 
     @cached_property
