@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 import reference
-from generate import graph_world, grid_world
+import scipy.sparse as sp
+from generate import World, graph_world, grid_world
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse.linalg import spsolve
 from small import mdp, plan
 
 from irl_opt.mdp.model import resolve
@@ -89,3 +91,31 @@ def test_a_policy_that_all_but_loops_leaves_no_trace_in_later_plans():
     costs = np.array([-1.0, -2, 0])
     best = world.start @ reference.best_values(world, costs)
     assert planner.plan(costs).upper_bound == pytest.approx(best)
+
+
+def test_a_distant_prize_takes_few_rounds_in_any_order_of_states(monkeypatch):
+    """RiverSwim: swimming up gains 0.55 of a state a step, and only the top pays."""
+    size, discount = 20_000, 0.9999
+    names, cells = np.random.default_rng(0).permutation(size), np.arange(size)
+    down, up = names[np.maximum(cells - 1, 0)], names[np.minimum(cells + 1, size - 1)]
+    rows = np.concatenate([2 * names, *[2 * names + 1] * 3])
+    entries = np.repeat([1, 0.6, 0.35, 0.05], size), (rows, np.concatenate([down, up, names, down]))
+    pay = np.zeros((2 * size, 1))
+    pay[2 * names[0]], pay[2 * names[-1] + 1] = 0.005, 1
+    world = World(sp.csr_array(entries), pay, np.full(size, 1 / size), discount)
+    rounds, evaluate = [], Chain.values
+    monkeypatch.setattr(Chain, "values", lambda *given: rounds.append(1) or evaluate(*given))
+    found = TabularPlanner(resolve(world.mdp())).plan(np.ones(1))
+    swimming = sp.eye_array(size) - discount * world.moves[1::2]
+    assert found.values == pytest.approx(spsolve(swimming.tocsc(), pay[1::2, 0]), rel=1e-9)
+    assert len(rounds) < 40
+
+
+@pytest.mark.parametrize("discount", [0.99, 0.9999])
+def test_a_leap_misled_by_cliffs_is_put_right(discount):
+    rng = np.random.default_rng(1)
+    world = grid_world(rng, 40, 3, discount, slip=0.3)
+    weights = np.array([-1.0, -300, 50])
+    values = TabularPlanner(resolve(world.mdp())).plan(weights).values
+    ahead = (world.moves @ values).reshape(-1, 4).max(axis=1)
+    assert world.features @ weights + discount * ahead == pytest.approx(values, abs=1e-6)

@@ -62,7 +62,7 @@ class Choices:
         if self.observed.all():
             return ~self.observed
         forward = graph.move_graph(self.model.transitions, self.model.pair_state, self.taken)
-        return np.isfinite(graph.steps_from(forward.T, ~self.observed))
+        return graph.reached_from(forward.T, ~self.observed)
 
     def differences(self, pairs: IntArray) -> Sparse:
         """P_E(s) - P_a(s) for each pair (s, a)."""

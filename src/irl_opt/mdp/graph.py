@@ -9,6 +9,11 @@ from irl_opt.core.numbers import BoolArray, FloatArray, IntArray
 from irl_opt.core.sparse import Sparse
 
 
+def edge_graph(tails: IntArray, heads: IntArray, size: int) -> sp.csr_array:
+    ends = tails.astype(np.int32), heads.astype(np.int32)
+    return sp.csr_array((np.ones(len(tails)), ends), shape=(size, size))
+
+
 def move_graph(transitions: Sparse, pair_state: IntArray, usable: BoolArray) -> sp.csr_array:
     """The states-by-states pattern of the moves that the usable pairs can make."""
     counts = np.diff(transitions.offsets)
@@ -19,27 +24,41 @@ def move_graph(transitions: Sparse, pair_state: IntArray, usable: BoolArray) -> 
     return sp.csr_array((np.ones(len(targets)), targets, offsets), shape=(size, size))
 
 
-def steps_from(graph: sp.sparray, sources: BoolArray) -> FloatArray:
-    """The fewest moves from any source to each state; infinite where there is no way."""
-    from scipy.sparse.csgraph import dijkstra
+def reached_from(graph: sp.sparray, sources: BoolArray) -> BoolArray:
+    """The states to which some edges lead from the sources, themselves included."""
+    from scipy.sparse.csgraph import breadth_first_order
 
-    if not sources.any():
-        return np.full(len(sources), np.inf)
-    return dijkstra(graph, indices=np.flatnonzero(sources), unweighted=True, min_only=True)
+    # The search takes one source, so an extra state leads to them all.
+    edges, size = graph.tocsr(), len(sources)
+    heads = np.append(edges.indices, np.flatnonzero(sources)).astype(np.int32)
+    offsets = np.append(edges.indptr, len(heads)).astype(np.int32)
+    rooted = sp.csr_array((np.ones(len(heads)), heads, offsets), shape=(size + 1, size + 1))
+    reached = np.zeros(size + 1, dtype=bool)
+    reached[breadth_first_order(rooted, size, return_predecessors=False)] = True
+    return reached[:size]
 
 
 def reachable(
     transitions: Sparse, pair_state: IntArray, usable: BoolArray, sources: BoolArray
 ) -> BoolArray:
     """The states that the usable pairs can lead to from the sources, themselves included."""
-    return np.isfinite(steps_from(move_graph(transitions, pair_state, usable), sources))
+    return reached_from(move_graph(transitions, pair_state, usable), sources)
 
 
-def steps_to_end(transitions: Sparse, pair_state: IntArray, usable: BoolArray) -> FloatArray:
-    """The fewest moves, by usable pairs, from each state to one that can end the episode."""
+def steps_to_end(transitions: Sparse, pair_state: IntArray) -> FloatArray:
+    """The fewest moves from each state to one that can end the episode."""
+    from scipy.sparse.csgraph import dijkstra
+
+    backward = move_graph(transitions, pair_state, np.ones(len(pair_state), dtype=bool)).T
+    ends = pair_state[np.diff(transitions.offsets) == 0]
+    return dijkstra(backward, indices=ends, unweighted=True, min_only=True)
+
+
+def cannot_end(transitions: Sparse, pair_state: IntArray, usable: BoolArray) -> BoolArray:
+    """The states from which the usable pairs have no way to an end."""
     ends = np.zeros(transitions.width, dtype=bool)
     ends[pair_state[usable & (np.diff(transitions.offsets) == 0)]] = True
-    return steps_from(move_graph(transitions, pair_state, usable).T, ends)
+    return ~reached_from(move_graph(transitions, pair_state, usable).T, ends)
 
 
 def pairs_that_end(transitions: Sparse, pair_state: IntArray) -> BoolArray:
@@ -47,7 +66,7 @@ def pairs_that_end(transitions: Sparse, pair_state: IntArray) -> BoolArray:
     usable = np.ones(len(pair_state), dtype=bool)
     entry_pair = transitions.rows
     while True:
-        trapped = np.isinf(steps_to_end(transitions, pair_state, usable))
+        trapped = cannot_end(transitions, pair_state, usable)
         risky = trapped[pair_state]
         risky[entry_pair[trapped[transitions.columns]]] = True
         if not np.any(risky & usable):

@@ -176,11 +176,10 @@ class Luck:
 
     @cached_property
     def _moves(self) -> sp.csr_array:
-        size, entries = self._mdp.state_count, (self._source, self._mdp.next_state)
-        return sp.csr_array((np.ones(len(self._source)), entries), shape=(size, size))
+        return graph.edge_graph(self._source, self._mdp.next_state, self._mdp.state_count)
 
     @cached_property
     def _reached(self) -> BoolArray:
         sources = self._mdp.start.floats > 0
         sources[self._trajectories.states] = True
-        return np.isfinite(graph.steps_from(self._moves, sources))
+        return graph.reached_from(self._moves, sources)

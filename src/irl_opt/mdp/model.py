@@ -125,7 +125,7 @@ class Model:
 
     def never_ending(self, policy: Array) -> BoolArray:
         """The states from which a policy has no way to an end."""
-        return np.isinf(graph.steps_to_end(self.transitions, self.pair_state, policy != 0))
+        return graph.cannot_end(self.transitions, self.pair_state, policy != 0)
 
     def state_label(self, state: int | np.integer[Any]) -> str:
         name = self.mdp.states[self.mdp_state[state]]

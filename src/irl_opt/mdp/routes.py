@@ -27,7 +27,7 @@ from irl_opt.core.numbers import (
     as_floats,
 )
 from irl_opt.core.sparse import Sparse, offsets_of, owners_of
-from irl_opt.mdp.graph import steps_from
+from irl_opt.mdp.graph import edge_graph, reached_from
 from irl_opt.mdp.journeys import Journeys
 from irl_opt.mdp.mdp import END
 from irl_opt.mdp.model import feature_matrix, one_step_model
@@ -100,15 +100,15 @@ class Network:
         from scipy.sparse.csgraph import connected_components
 
         count, part = connected_components(
-            _pattern(self.sources, self.targets, self.size), connection="strong"
+            edge_graph(self.sources, self.targets, self.size), connection="strong"
         )
-        forward = _pattern(part[self.sources], part[self.targets], count)
+        forward = edge_graph(part[self.sources], part[self.targets], count)
         backward, parts = forward.T.tocsr(), np.arange(count)
         starts, ends = part[self.journeys.starts], part[self.ends(self.journeys)]
         passed = np.zeros(count, dtype=bool)
         for end in np.unique(ends):
-            steps = steps_from(forward, np.isin(parts, starts[ends == end]))
-            passed |= np.isfinite(steps + steps_from(backward, parts == end))
+            begun = reached_from(forward, np.isin(parts, starts[ends == end]))
+            passed |= begun & reached_from(backward, parts == end)
         return passed[part]
 
     def cheapest(
@@ -241,8 +241,3 @@ def _whole_trees(backward: sp.csr_array, goals: IntArray, *_: IntArray) -> IntAr
     from scipy.sparse.csgraph import dijkstra
 
     return dijkstra(backward, indices=goals, return_predecessors=True)[1]
-
-
-def _pattern(sources: IntArray, targets: IntArray, size: int) -> sp.csr_array:
-    indices = sources.astype(np.int32), targets.astype(np.int32)
-    return sp.csr_array((np.ones(len(sources)), indices), shape=(size, size))

@@ -38,9 +38,9 @@ class CompiledModel:
     """A model's arrays as the kernels take them."""
 
     def __init__(self, model: Model) -> None:
-        from irl_opt.planning import kernels
+        from irl_opt.planning.kernels import bellman
 
-        self._kernels, self._model, moves = kernels, model, model.transitions
+        self._kernels, self._model, moves = bellman, model, model.transitions
         indices = unsigned(model.first_pair), unsigned(moves.offsets), unsigned(moves.columns)
         self._arrays = *indices, moves.values, model.discount
 
@@ -50,12 +50,20 @@ class CompiledModel:
         return choice
 
     def improve(
-        self, rewards: FloatArray, threshold: float, values: FloatArray, choice: IntArray
+        self,
+        rewards: FloatArray,
+        threshold: float,
+        values: FloatArray,
+        choice: IntArray,
+        flow: Any = None,
     ) -> Improvement:
-        """As `improve`, but by a few Gauss-Seidel sweeps, backward and forward in turn."""
-        total = 0
+        """As `improve`, but by a few Gauss-Seidel sweeps, in one direction and then the other.
+
+        They follow the order `flow` if it is given, or else the states' own, which is quicker.
+        """
+        total, orders = 0, self._orders if flow is None else (flow, flow[::-1].copy())
         for number in range(_SWEEPS):
-            order = self._orders[number % 2]
+            order = orders[number % 2]
             switches, rise = self._kernels.sweep(
                 *self._arrays, self._stays, rewards, order, threshold, values, unsigned(choice)
             )
@@ -63,6 +71,17 @@ class CompiledModel:
             if not switches:
                 break
         return Improvement(total, rise)
+
+    def leap(self, rewards: FloatArray, values: FloatArray, choice: IntArray) -> None:
+        """Guess better `values` and a better `choice`, in place. Neither is sure to be better."""
+        from irl_opt.planning.kernels import leaps
+
+        size, pairs = self._model.state_count, self._model.pair_count
+        first_into = np.full(size, -1, np.int32).view(np.uint32)
+        graph = first_into, np.empty((pairs, 2), np.uint32), np.empty(pairs)
+        leaps.link_likeliest(*self._arrays[:4], *graph)
+        work = np.argsort(-values).astype(np.uint32), np.zeros(size, np.uint32)
+        leaps.spread(*graph, self._model.discount, rewards, *work, values, unsigned(choice))
 
     def iterate_values(
         self, rewards: FloatArray, threshold: float, values: FloatArray, choice: IntArray

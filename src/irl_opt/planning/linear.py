@@ -59,6 +59,11 @@ class Chain:
         """The discounted number of visits to each state."""
         return self._solve(start, guess, residual, transposed=True)
 
+    @property
+    def flow(self) -> Any:
+        """The states, each after the one to which it is likeliest to move."""
+        return self._split.order
+
     def _solve(
         self, rhs: FloatArray, guess: FloatArray | None, residual: float, transposed: bool
     ) -> FloatArray:
@@ -114,23 +119,26 @@ class _Split:
     """A chain's matrix in flow order, split into triangles for the compiled solver."""
 
     def __init__(self, transitions: Sparse, discount: float, rows: IntArray) -> None:
-        from irl_opt.planning import kernels
+        from irl_opt.planning.kernels import chains
 
         size = len(rows)
         offsets, columns = unsigned(transitions.offsets), unsigned(transitions.columns)
         chain = offsets, columns, transitions.values, unsigned(rows)
         self.order, self._rank = np.empty(size, np.uint32), np.empty(size, np.uint32)
-        depths = np.zeros(size, np.uint32)
-        entries = kernels.flow_depths(*chain, self.order, self._rank, depths)
-        counts = np.zeros(int(depths.max()) + 1, np.uint32)
-        kernels.sort_by_depth(depths, counts, self.order, self._rank)
+        depths, basins = np.zeros((2, size), np.uint32)
+        entries = chains.flow_depths(*chain, self.order, self._rank, depths, basins)
+        self.order = np.arange(size, dtype=np.uint32)
+        # States that flow to nearby places stay together, so that the cache holds them.
+        for keys in depths, basins >> 13:
+            states, counts = self.order.copy(), np.zeros(int(keys.max()) + 1, np.uint32)
+            chains.sort_by(keys, counts, states, self.order, self._rank)
 
         kinds = np.uint32, np.uint32, np.float64
         lower, upper = (tuple(np.empty(entries, kind) for kind in kinds) for _ in range(2))
         self._pivots, self._diagonal = np.empty(size), np.empty(size)
         first_upper = np.zeros(size + 1, np.uint32)
         outputs = lower, upper, first_upper, self._pivots, self._diagonal
-        lows, ups = kernels.split(*chain, discount, self.order, self._rank, *outputs)
+        lows, ups = chains.split(*chain, discount, self.order, self._rank, *outputs)
         self._lower = tuple(part[:lows] for part in lower)
         self._upper = tuple(part[:ups] for part in upper)
 
@@ -138,7 +146,7 @@ class _Split:
         self, rhs: FloatArray, guess: FloatArray | None, allowed: float, transposed: bool
     ) -> FloatArray | None:
         """The solution, or None if BiCGSTAB does not find it."""
-        from irl_opt.planning import kernels
+        from irl_opt.planning.kernels import chains
 
         size, pivots, lower, upper = len(rhs), self._pivots, self._lower, self._upper
         rhs = rhs.take(self.order)
@@ -152,7 +160,7 @@ class _Split:
         residual, correction, *work = np.empty((6, size))
         steps, previous = 0, np.inf
         for attempt in range(12):
-            kernels.find_residual(*system, rhs, x, residual)
+            chains.find_residual(*system, rhs, x, residual)
             error, rounding = (
                 largest_magnitude(residual),
                 ROUNDING * (largest_magnitude(x) or largest_magnitude(rhs)),
@@ -167,7 +175,7 @@ class _Split:
             residual /= error  # squares of the user's units might overflow
             correction.fill(0)
             shadow = _shadow(size)[attempt : attempt + size]
-            steps += kernels.bicgstab(
+            steps += chains.bicgstab(
                 *system, residual, reduction, _MOST_STEPS - steps, shadow, tuple(work), correction
             )
             correction *= error

@@ -16,7 +16,7 @@ LONGEST_EPISODE = 1e9  # steps on average; a policy that lasts longer is treated
 def ending_choice(model: Model) -> IntArray:
     """In each state, the pair likeliest to come nearer to an end. This policy surely ends."""
     moves = model.transitions
-    steps = graph.steps_to_end(moves, model.pair_state, np.ones(model.pair_count, dtype=bool))
+    steps = graph.steps_to_end(moves, model.pair_state)
     pairs = moves.rows
     nearer = steps[moves.columns] < steps[model.pair_state[pairs]]
     progress = as_floats(np.bincount(pairs, as_floats(moves.values) * nearer, model.pair_count))

@@ -76,7 +76,7 @@ class PathSums:
         """dz/dw."""
         if not self._links.compiled:
             return self._substitute(sp.coo_array((change[2], change[:2]), self._lu.shape) @ sums)
-        from irl_opt.planning.route_kernels import accumulate
+        from irl_opt.planning.kernels.path_sums import accumulate
 
         rhs = self._cleared(2)
         accumulate(*change, sums, rhs)
@@ -88,7 +88,7 @@ class PathSums:
         if not links.compiled:
             totals += np.einsum("ij,ij->i", left[links.rows], right[links.columns])
             return
-        from irl_opt.planning.route_kernels import add_products
+        from irl_opt.planning.kernels.path_sums import add_products
 
         add_products(links.rows, links.columns, left, right, totals)
 
@@ -100,7 +100,7 @@ class PathSums:
         if not self._links.compiled:
             pivots = self._pivots[:, None]
             return self._lu.solve(rhs, "T") * pivots if transposed else self._lu.solve(rhs * pivots)
-        from irl_opt.planning.route_kernels import accumulate
+        from irl_opt.planning.kernels.path_sums import accumulate
 
         for entries in self._transposed_passes if transposed else self._passes:
             accumulate(*entries, rhs, rhs)

@@ -49,7 +49,7 @@ class RoutePlanner:
 
 
 def _grow(backward: sp.csr_array, goals: IntArray, runs: IntArray, starts: IntArray) -> IntArray:
-    from irl_opt.planning.route_kernel import grow_trees
+    from irl_opt.planning.kernels.route_trees import grow_trees
 
     size, heap = backward.shape[0], backward.nnz + 2
     onward = np.full((len(goals), size), -1, np.int32)

@@ -97,8 +97,8 @@ class Network:
         model = one_step_model(replace(mdp, state_features=FeatureTable()))
         links = graph.move_graph(model.transitions, model.pair_state, np.ones(mdp.pair_count, bool))
         states = np.arange(mdp.state_count)
-        reached = np.isfinite(graph.steps_from(links, np.isin(states, visited)))
-        useful = reached & np.isfinite(graph.steps_from(links.T, np.isin(states, stops)))
+        reached = graph.reached_from(links, np.isin(states, visited))
+        useful = reached & graph.reached_from(links.T, np.isin(states, stops))
         tail, head = mdp.pair_state[mdp.transition_pair], mdp.next_state
         kept = useful[tail] & useful[head]
         self.pair, self.tail, self.head = mdp.transition_pair[kept], tail[kept], head[kept]

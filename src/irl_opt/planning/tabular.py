@@ -21,7 +21,9 @@ from irl_opt.planning.linear import COMPILED_ENTRIES, Chain, largest_magnitude
 from irl_opt.planning.planner import Plan
 
 _ROUNDING = 1e-13  # gains below this share of the largest value are rounding errors
-_UNCOMPILED_ROUNDS = 500  # by then a small model has spent as long as loading numba takes
+_UNCOMPILED_WORK = 4e6  # rounds times transitions that take about as long as loading numba
+_USUAL_ROUNDS = 16
+_FAR_SIGHTED = 500  # steps; a plan that looks less far ahead gains nothing from an early leap
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,9 +125,10 @@ class TabularPlanner:
         model, values = self.model, self._values
         assert self._choice is not None
         slack = 1e-2 * largest_reward  # the residual that the next evaluation may leave
-        accurate_total = -math.inf
+        accurate_total, earlier = -math.inf, self._rounds
         while True:
             self._rounds += 1
+            number = self._rounds - earlier
             if model.may_loop or not self._compiled:
                 slack = 0.0  # with discount 1, an error could close a loop that gains nothing
             values = self._chain_of(self._choice).values(rewards[self._choice], values, slack)
@@ -134,7 +137,11 @@ class TabularPlanner:
             lower = earned - (slack * self.model.longest_episode if slack else 0.0)
 
             choice = self._choice.copy()
-            switches, residual = self._improve(rewards, threshold, values, choice)
+            if self._should_leap(number):
+                self._compiled_model.leap(rewards, values, choice)
+                self._choice, accurate_total = choice, -math.inf
+                continue
+            switches, residual = self._improve(rewards, threshold, values, choice, number)
             if switches and model.may_loop:
                 if loop := self._find_loop(rewards, threshold, values, choice):
                     return loop
@@ -225,11 +232,27 @@ class TabularPlanner:
             return self._compiled_model.myopic_choice(rewards)
         return self.model.best_pairs(rewards)
 
+    def _should_leap(self, number: int) -> bool:
+        """A leap may do harm, so each leaves twice as many rounds to finish as the one before."""
+        if not self._large or self.model.may_loop or self.model.mdp.horizon is not None:
+            return False
+        if self._rounds == 1:
+            return self.model.longest_episode >= _FAR_SIGHTED
+        return number >= _USUAL_ROUNDS and number.bit_count() == 1
+
     def _improve(
-        self, rewards: FloatArray, threshold: float, values: FloatArray, choice: IntArray
+        self,
+        rewards: FloatArray,
+        threshold: float,
+        values: FloatArray,
+        choice: IntArray,
+        number: int,
     ) -> Improvement:
         if self._compiled:
-            return self._compiled_model.improve(rewards, threshold, values, choice)
+            assert self._chain is not None
+            # Slow progress may mean that neighbours lie far apart in the states' own order.
+            flow = self._chain.flow if number > _USUAL_ROUNDS else None
+            return self._compiled_model.improve(rewards, threshold, values, choice, flow)
         return improve(self.model, rewards, threshold, values, choice)
 
     def _chain_of(self, choice: IntArray) -> Chain:
@@ -248,7 +271,7 @@ class TabularPlanner:
 
     @property
     def _compiled(self) -> bool:
-        return self._large or self._rounds > _UNCOMPILED_ROUNDS
+        return self._large or self._rounds * len(self.model.transitions.values) > _UNCOMPILED_WORK
 
     @cached_property
     def _compiled_model(self) -> CompiledModel:

@@ -8,7 +8,6 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from irl_opt.core.errors import InputError, listing
 from irl_opt.core.numbers import BoolArray, IntArray, Numbers
@@ -16,7 +15,7 @@ from irl_opt.core.sparse import offsets_of
 from irl_opt.instance import limits
 from irl_opt.instance.distributions import check_distributions
 from irl_opt.instance.names import find_all, index_of, name_of
-from irl_opt.mdp.graph import steps_from
+from irl_opt.mdp.graph import edge_graph, reached_from
 from irl_opt.mdp.mdp import END, MDP, FeatureTable
 
 
@@ -117,26 +116,17 @@ def _check_every_state_acts(moves: Moves, idle: BoolArray, key: str) -> None:
     )
 
 
-def reached(tail: IntArray, head: IntArray, sources: BoolArray) -> BoolArray:
-    """The states to which some edges lead from the sources, themselves included."""
-    return np.isfinite(steps_from(_graph(tail, head, len(sources)), sources))
-
-
 def can_go_on(tail: IntArray, head: IntArray, terminal: BoolArray) -> BoolArray:
     """The states from which some route avoids dead ends, by ending or by going round a cycle."""
     if np.all(terminal | (np.bincount(tail, minlength=len(terminal)) > 0)):
         return np.ones(len(terminal), dtype=bool)
     from scipy.sparse.csgraph import connected_components
 
-    _, component = connected_components(_graph(tail, head, len(terminal)), connection="strong")
+    edges = edge_graph(tail, head, len(terminal))
+    _, component = connected_components(edges, connection="strong")
     safe = terminal.copy()
     safe[tail[component[tail] == component[head]]] = True
-    return reached(head, tail, safe)
-
-
-def _graph(tail: IntArray, head: IntArray, size: int) -> sp.csr_array:
-    ends = tail.astype(np.int32), head.astype(np.int32)
-    return sp.csr_array((np.ones(len(tail)), ends), shape=(size, size))
+    return reached_from(edges.T, safe)
 
 
 def feature_table(owners: IntArray, columns: Sequence[Numbers]) -> FeatureTable:

@@ -17,6 +17,7 @@ from irl_opt.instance.names import index_of, name_of
 from irl_opt.instance.schema import GymnasiumSection, MDPSection
 from irl_opt.instance.sources import assembly
 from irl_opt.instance.sources.matrices import entries_of
+from irl_opt.mdp.graph import edge_graph, reached_from
 from irl_opt.mdp.mdp import MDP, Layout
 from irl_opt.mdp.policy import Policy
 
@@ -122,7 +123,8 @@ def _only_ended_in(state: IntArray, target: IntArray, ends: BoolArray, start: An
     """The states that episodes end in and never act in."""
     size = len(start)
     absorbing = np.bincount(state, ~(ends & (state == target)), size) == 0
-    acted_in = assembly.reached(state[~ends], target[~ends], (np.asarray(start) > 0) & ~absorbing)
+    onward = edge_graph(state[~ends], target[~ends], len(absorbing))
+    acted_in = reached_from(onward, (np.asarray(start) > 0) & ~absorbing)
     return (np.bincount(target, ends, size) > 0) & ~acted_in
 
 

@@ -1,4 +1,4 @@
-"""The compiled loops of `path_sums.py`. Each handles a block of goals at once."""
+"""The compiled loops behind the sums over paths. Each handles a block of goals at once."""
 
 from functools import partial
 
