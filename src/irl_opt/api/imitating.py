@@ -9,6 +9,7 @@ import numpy as np
 
 from irl_opt.api.kinds import KINDS
 from irl_opt.core.errors import InputError, unknown
+from irl_opt.core.numbers import named
 from irl_opt.core.result import Result, Round
 from irl_opt.core.run import Run
 from irl_opt.instance.settings import Problem
@@ -78,10 +79,9 @@ def _mark_as_estimate(result: Result, world: BlackBox, features: Sequence[str]) 
         plan = world.plan(as_vector(result.weights, features, "weights"))
         alone = Mixture(np.ones(1), (plan.policy,), plan.feature_expectations[None])
         plan = world.evaluate(alone) or plan
-        result.feature_expectations, result.standard_errors = (
-            None if numbers is None else dict(zip(features, numbers.tolist(), strict=True))
-            for numbers in (plan.feature_expectations, plan.standard_errors)
-        )
+        result.feature_expectations = named(features, plan.feature_expectations)
+        errors = plan.standard_errors
+        result.standard_errors = None if errors is None else dict(named(features, errors))
     result.lower_bound = result.upper_bound = None
     result.details["estimate"] = True
     result.notes.append(

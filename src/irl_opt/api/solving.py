@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from decimal import Decimal
 
+from irl_opt.api.confirming import confirmed
 from irl_opt.api.kinds import KINDS
 from irl_opt.core.errors import InputError, listing, unknown
 from irl_opt.core.result import Result, Round
@@ -53,7 +54,7 @@ def solve(
     method = kind.methods[0] if method in (None, "auto") else str(method)
     run = Run(method, backend, exact, tolerance, time_limit, seed, progress)
     with run.catching_interrupts():
-        result = solver(instance, run)
+        result = confirmed(instance, run, solver) if kind.exact else solver(instance, run)
     result.problem = name
     result.method, result.backend = result.method or method, result.backend or backend
     result.seconds, result.history = run.seconds, run.history
@@ -63,7 +64,7 @@ def solve(
         add_regret(instance, result)
     result.notes += instance.notes
     for mdp in instance.mdps.values():
-        result.notes += [*mdp.notes, *(mdp.roundings if exact else ())]
+        result.notes += [*mdp.notes, *(mdp.roundings if run.exact else ())]
     _check_expected(instance, result, tolerance)
     result.notes = list(dict.fromkeys(result.notes))
     return result

@@ -148,6 +148,11 @@ def as_floats(array: Array) -> FloatArray:
     return np.asarray(array, dtype=np.float64)
 
 
+def named(names: Iterable[str], vector: Array) -> dict[str, float]:
+    """A vector as a result shows it: plain floats by name, with no negative zero."""
+    return dict(zip(names, (as_floats(vector) + 0.0).tolist(), strict=True))
+
+
 def sum_by(groups: IntArray, values: Array, size: int) -> Array:
     """The total of `values` in each of `size` groups, in the arithmetic of `values`."""
     if values.dtype != object:

@@ -52,8 +52,9 @@ def _is_too_deep(content: Any) -> bool:
     for _ in range(limits.NESTING + 1):
         if not {dict, list} & set(map(type, level)):
             return False
-        tables, lists = ([part for part in level if type(part) is kind] for kind in (dict, list))
-        level = list(chain.from_iterable(chain(map(dict.values, tables), lists)))
+        tables = (part.values() for part in level if type(part) is dict)
+        lists = (part for part in level if type(part) is list)
+        level = list(chain.from_iterable(chain(tables, lists)))
     return True
 
 

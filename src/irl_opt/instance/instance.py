@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from irl_opt.core.errors import InputError, listing
-from irl_opt.core.numbers import FLOAT, Arithmetic, Array
+from irl_opt.core.numbers import FLOAT, Arithmetic, Array, named
 from irl_opt.instance.settings import Problem
 from irl_opt.mdp.mdp import MDP
 from irl_opt.mdp.policy import Policy
@@ -98,7 +98,7 @@ class Instance:
 
     def named(self, vector: Array) -> dict[str, float]:
         """The inverse of `vector`."""
-        return {name: float(x) + 0.0 for name, x in zip(self.features, vector, strict=True)}
+        return named(self.features, vector)
 
     def box(self, arithmetic: Arithmetic = FLOAT) -> tuple[Array, Array]:
         """Finite lower and upper bounds on the weights, [-1, 1] where none is stated."""

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from irl_opt.core.numbers import FloatArray
+from irl_opt.core.numbers import FloatArray, named
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.maxmin.nearest import Nearest, PolicyPolytope
@@ -42,8 +42,8 @@ class Match:
             lower_bound=min(self.lower_bound, distance),
             upper_bound=distance,
             distance=distance,
-            weights=dict(zip(features, (self.weights + 0.0).tolist(), strict=True)),
-            feature_expectations=dict(zip(features, (reached + 0.0).tolist(), strict=True)),
+            weights=named(features, self.weights),
+            feature_expectations=named(features, reached),
             details={"policies": self.policies, "policies_mixed": len(self.nearest.mixture)},
         )
 
@@ -169,7 +169,7 @@ def match_features(
     else:
         result.lower_bound = result.upper_bound = None
     if fresh is not None and fresh.standard_errors is not None:
-        errors = dict(zip(features, fresh.standard_errors.tolist(), strict=True))
+        errors = named(features, fresh.standard_errors)
         result.details["feature_standard_errors"] = errors
     return result
 

@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 
 from irl_opt.core.errors import SolverError
-from irl_opt.core.numbers import EXACT, FLOAT, Arithmetic, FloatArray, as_floats
+from irl_opt.core.numbers import EXACT, FLOAT, Arithmetic, FloatArray, as_floats, named
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.core.vectors import pack
@@ -113,7 +113,7 @@ def _result(
         lower_bound=float(fit.value),
         upper_bound=None if fit.upper_bound is None else float(fit.upper_bound) + 0.0,
         exact_value=str(fit.value) if exact else None,
-        reward=dict(zip(lp.states, (as_floats(fit.reward) + 0.0).tolist(), strict=True)),
+        reward=named(lp.states, fit.reward),
         details={"l1": float(l1), "total_margin": float(margins.sum())},
     )
     if fit.status is Status.OPTIMAL:

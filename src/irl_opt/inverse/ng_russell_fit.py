@@ -151,9 +151,8 @@ def _reach(lp: RewardLP) -> float:
     """The widest gap between two values: it prices the rounding errors left in the multipliers."""
     lengths = []
     for expert in lp.experts:
-        mdp = expert.model.mdp
         if expert.model.may_loop:
             lengths.append(float(expert.values(np.ones(expert.model.state_count)).max()))
         else:
-            lengths.append(mdp.horizon + 1 if mdp.horizon else float(1 / (1 - mdp.discount)))
+            lengths.append(expert.model.longest_episode)
     return 2 * float(lp.max_reward) * max(lengths)

@@ -14,7 +14,7 @@ from fractions import Fraction
 import numpy as np
 
 from irl_opt.core.errors import InputError
-from irl_opt.core.numbers import EXACT, Array, FloatArray, Numbers
+from irl_opt.core.numbers import EXACT, Array, FloatArray, Numbers, named
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.core.vectors import pack
@@ -224,6 +224,5 @@ def fit_by_planner(
     fit, result = contest.play(rounds)
     if fit.weights is not None and not (plan := contest.responses[0]).ray:
         result.agent = plan.policy
-        earned = plan.feature_expectations.tolist()
-        result.feature_expectations = dict(zip(features, earned, strict=True))
+        result.feature_expectations = named(features, plan.feature_expectations)
     return result

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from irl_opt.core.numbers import FloatArray
+from irl_opt.core.numbers import FloatArray, named
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.instance.settings import Problem
@@ -98,10 +98,10 @@ def _mark_as_estimate(ending: Ending, world: BlackBox) -> None:
         errors = errors if fresh.standard_errors is None else fresh.standard_errors
         worst = game.judge.worst_case(point - game.baseline)
         result.value = worst.value
-        result.feature_expectations = dict(zip(features, point.tolist(), strict=True))
+        result.feature_expectations = named(features, point)
 
     result.lower_bound = result.upper_bound = None
-    result.standard_errors = dict(zip(features, errors.tolist(), strict=True))
+    result.standard_errors = dict(named(features, errors))
     # How the features' errors are correlated is unknown, so this is the most that it can be.
     of_value = float(np.abs(worst.weights) @ errors)
     result.details |= {"estimate": True, "value_standard_error": of_value}

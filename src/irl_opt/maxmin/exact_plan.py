@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from irl_opt.core.lifting import Stopped, watching
-from irl_opt.core.numbers import EXACT, Array, as_floats
+from irl_opt.core.numbers import EXACT, Array, as_floats, named
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.core.vectors import pack, weighed
@@ -58,7 +58,7 @@ def _finish(mdp: MDP, weights: Array, rough: Result, run: Run) -> Result:
         upper_bound=value,
         exact_value=str(exact_value),
         weights=rough.weights,
-        feature_expectations=dict(zip(mdp.features, as_floats(expectations).tolist(), strict=True)),
+        feature_expectations=named(mdp.features, expectations),
         episodes=lambda: describe_episodes(resolve(mdp), as_floats(plan.policy)).to_dict(),
         values=lambda: first_step_values(model, as_floats(plan.values)),
         policy=agent.to_dict,

@@ -7,7 +7,7 @@ from functools import cache, partial
 import numpy as np
 
 from irl_opt.core.errors import InputError, listing
-from irl_opt.core.numbers import EXACT, FLOAT, Arithmetic, Array, FloatArray
+from irl_opt.core.numbers import EXACT, FLOAT, Arithmetic, Array, FloatArray, named
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.core.vectors import pack
@@ -50,18 +50,15 @@ def plan_on(mdp: MDP, weights: FloatArray, run: Run) -> Result:
     planner = TabularPlanner(model, run, gap=0.1 * run.tolerance)
     rewards = model.features @ weights
     optimum = planner.optimise(rewards)
-
-    def named(vector: FloatArray) -> dict[str, float]:
-        return dict(zip(mdp.features, vector.tolist(), strict=True))
-
+    given = named(mdp.features, weights)
     # The visits take as long again as the values, so they wait until something needs them.
     plan = cache(partial(planner.describe, optimum))
     if optimum.loop is not None and not optimum.finished:
-        return Result(status=Status.STALLED, weights=named(weights), notes=[_TOO_LONG])
+        return Result(status=Status.STALLED, weights=given, notes=[_TOO_LONG])
     if optimum.loop is not None:
         return Result(
             status=Status.UNBOUNDED,
-            weights=named(weights),
+            weights=given,
             notes=[_loop(model, plan())],
             certificate=lambda: heading(run) | {"loop": pack(planner.occupancy(plan()))},
         )
@@ -81,8 +78,8 @@ def plan_on(mdp: MDP, weights: FloatArray, run: Run) -> Result:
         value=value,
         lower_bound=lower,
         upper_bound=upper,
-        weights=named(weights),
-        feature_expectations=lambda: named(plan().feature_expectations),
+        weights=given,
+        feature_expectations=lambda: named(mdp.features, plan().feature_expectations),
         episodes=lambda: describe_episodes(model, planner.probabilities(optimum)).to_dict(),
         values=lambda: first_step_values(model, optimum.values),
         policy=policy.to_dict,
@@ -103,7 +100,7 @@ def first_step_values(model: Model, values: FloatArray | None) -> dict[str, floa
     assert values is not None
     first = model.step == 0
     states = (model.mdp.states[state] for state in model.mdp_state[first].tolist())
-    return dict(zip(states, values[first].tolist(), strict=True))
+    return named(states, values[first])
 
 
 def _loop(model: Model, plan: Plan) -> str:

@@ -7,7 +7,7 @@ from functools import partial
 from importlib import import_module
 
 from irl_opt.core.errors import InputError, SolverError
-from irl_opt.core.numbers import FLOAT, Arithmetic, Array
+from irl_opt.core.numbers import FLOAT, Arithmetic, Array, named
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.instance.instance import Instance
@@ -24,6 +24,7 @@ from irl_opt.planning.tabular import TabularPlanner
 from irl_opt.rewards.behaviour import Behaviour, behaviour_of
 from irl_opt.rewards.conflict import Conflict, find_conflict
 from irl_opt.rewards.evidence import Evidence, read_evidence
+from irl_opt.rewards.search import BARELY_CONSISTENT
 
 _TIE_BREAKING = "direct", "lazy", "cuts"
 UNBOUNDED = (
@@ -118,6 +119,8 @@ def play(game: Game) -> Ending:
 
     method: Method = getattr(import_module(f"irl_opt.maxmin.{name}"), name.capitalize())(game)
     candidate = method.solve()
+    if candidate is None and game.model is not None and not game.model.may_loop:
+        raise SolverError(BARELY_CONSISTENT)  # nothing else can leave the program with no optimum
     if candidate is None:
         return Ending(game, Result(method=name, status=Status.UNBOUNDED, notes=[UNBOUNDED]))
     ceiling = find_ceiling(game, candidate)
@@ -165,9 +168,6 @@ def _quickest(game: Game) -> str:
 def _result(
     game: Game, method: str, status: Status, guarantee: Guarantee, ceiling: Ceiling
 ) -> Result:
-    def named(vector: Array) -> dict[str, float]:
-        return dict(zip(game.rewards.features, (vector + 0.0).tolist(), strict=True))
-
     value = guarantee.worst.value + 0.0
     result = Result(
         method=method,
@@ -175,8 +175,8 @@ def _result(
         value=value,
         lower_bound=guarantee.worst.bound + 0.0,
         upper_bound=None if ceiling.bound is None else max(ceiling.bound, value) + 0.0,
-        weights=named(ceiling.weights),
-        feature_expectations=named(guarantee.feature_expectations),
+        weights=named(game.rewards.features, ceiling.weights),
+        feature_expectations=named(game.rewards.features, guarantee.feature_expectations),
         notes=[NOT_ATTAINED] if status is Status.NOT_ATTAINED else [],
         details={"planner_calls": getattr(game.planner, "calls", None)},
     )

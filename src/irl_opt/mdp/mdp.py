@@ -79,6 +79,12 @@ class MDP:
         return len(self.pair_action)
 
     @cached_property
+    def longest_episode(self) -> float:
+        """A bound on the discounted length of an episode; infinite if only a policy can end it."""
+        by_discount = np.inf if self.discount == 1 else float(1 / (1 - self.discount))
+        return by_discount if self.horizon is None else min(by_discount, self.horizon + 1)
+
+    @cached_property
     def pair_state(self) -> IntArray:
         return owners_of(self.first_pair)
 

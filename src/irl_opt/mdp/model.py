@@ -70,14 +70,11 @@ class Model:
     @property
     def may_loop(self) -> bool:
         """Whether nothing but the policy makes returns finite. Only policies that end count."""
-        return self.mdp.discount == 1 and self.mdp.horizon is None
+        return self.longest_episode == np.inf
 
-    @cached_property
+    @property
     def longest_episode(self) -> float:
-        """A bound on the discounted length of an episode; infinite if the model may loop."""
-        mdp = self.mdp
-        by_discount = np.inf if mdp.discount == 1 else float(1 / (1 - mdp.discount))
-        return by_discount if mdp.horizon is None else min(by_discount, mdp.horizon + 1)
+        return self.mdp.longest_episode
 
     @cached_property
     def pair_state(self) -> IntArray:

@@ -20,6 +20,10 @@ from irl_opt.programs.session import Session
 from irl_opt.rewards.blocks import condition_blocks, stated_rows, weight_variables
 from irl_opt.rewards.reward_set import FEASIBILITY, Condition, Cut, RewardSet
 
+BARELY_CONSISTENT = (
+    "the evidence is consistent only to within rounding error; raise the experts' epsilon a little"
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Multipliers:
@@ -100,10 +104,7 @@ class WeightSearch:
         """As `minimise`, where some weights are already known to be consistent."""
         worst = self.minimise(direction)
         if worst is None:
-            raise SolverError(
-                "the evidence is consistent only to within rounding error; "
-                "raise the experts' epsilon a little"
-            )
+            raise SolverError(BARELY_CONSISTENT)
         return worst
 
     def nearest(self, weights: FloatArray) -> FloatArray | None:

@@ -40,4 +40,6 @@ def _cells(column: Any) -> Cells:
     if len(column[:_SAMPLE].unique()) == _SAMPLE:  # as with measurements: too few repeat
         return Cells.tidied(column.to_pylist(), np.arange(len(column), dtype=np.int32))
     encoded = column.combine_chunks().dictionary_encode()
-    return Cells.tidied(encoded.dictionary.to_pylist(), np.from_dlpack(encoded.indices).copy())
+    return Cells.tidied(
+        encoded.dictionary.to_pylist(), np.from_dlpack(encoded.indices).astype(np.int32)
+    )
