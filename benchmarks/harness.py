@@ -27,11 +27,11 @@ class Table:
 
     def add(self, *cells: Any) -> None:
         self.rows.append(cells)
-        print("  " + " | ".join(map(_cell, cells)), file=sys.stderr, flush=True)
+        print("  " + " | ".join(map(cell, cells)), file=sys.stderr, flush=True)
 
     def markdown(self) -> str:
         lines = [self.columns, ["---"] * len(self.columns), *self.rows]
-        grid = "\n".join("| " + " | ".join(map(_cell, line)) + " |" for line in lines)
+        grid = "\n".join("| " + " | ".join(map(cell, line)) + " |" for line in lines)
         return "\n\n".join([f"### {self.title}", self.method, grid, *self.remarks])
 
 
@@ -104,7 +104,7 @@ def geometric_mean(ratios: Iterable[float]) -> float:
     return math.exp(sum(logs) / len(logs))
 
 
-def _cell(content: Any) -> str:
+def cell(content: Any) -> str:
     if isinstance(content, float):
         return f"{content:,.0f}" if abs(content) >= 100 else f"{content:.3g}"
     return f"{content:,}" if isinstance(content, int) else "" if content is None else str(content)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import scipy.sparse as sp
 from generate import graph_moves, grid_moves
-from harness import HERE, Table, agree
+from harness import Table, agree
 from scipy.optimize import linprog
 
 import irl_opt
@@ -22,7 +22,6 @@ DENSE_SECONDS = 30
 def run(bench):
     yield ng_russell(bench)
     yield weights(bench)
-    yield commands(bench)
 
 
 def ng_russell(bench):
@@ -156,20 +155,4 @@ def weights(bench):
             figures = side**2, len(result.history), str(result.status), result.value, seconds
             table.add(kind, result.method, *figures)
     table.remarks.append("Target: 30 rounds of apprenticeship at 16,384 states in under 5 s.")
-    return table
-
-
-def commands(bench):
-    table = Table(
-        "The inverse programs from the command line",
-        "`irl-opt solve` on each kind's example, start-up included. The target is under 1 s.",
-        ["Instance", "Kind", "Seconds"],
-    )
-    names = ["corridor-reward"] + [
-        f"commute-{n}" for n in ("weights", "episodes", "apprentice", "lpal")
-    ]
-    for name in names[:1] if bench.quick else names:
-        finished = bench.command("solve", HERE.parent / "instances" / f"{name}.toml", "--json")
-        assert finished.json()["details"]["expected"]["matches"]
-        table.add(name, finished.json()["problem"], finished.seconds)
     return table

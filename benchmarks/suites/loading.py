@@ -21,7 +21,8 @@ def tables(bench, random):
     table = Table(
         "Reading tables",
         "`irl_opt.build` or `load` on a random MDP with 2 actions and 4 successors, with every "
-        "check made; best of 3. Trajectories are timed on a ready MDP.",
+        "check made; best of 3. Features are timed with transitions from NumPy, and "
+        "trajectories on a ready MDP.",
         ["Table", "Rows", "Seconds", "Rows a second"],
     )
     slow = []
@@ -63,12 +64,25 @@ def _table_cases(folder, random, size):
     yield "transitions, CSV, 17 digits", reading(long), transitions
     (folder / "saved.csv").write_text(long.read_text().replace(",", ";").replace(".", ","))
     yield "transitions, CSV, decimal commas", reading(folder / "saved.csv"), transitions
+    names = {key: np.char.mod('"cell %d"', columns[key]) for key in ("state", "next_state")}
+    yield "transitions, CSV, quoted names", reading(write("r.csv", columns | names)), transitions
     yield "transitions, NumPy columns", reading(columns), transitions
     cells = zip(*(column.tolist() for column in columns.values()), strict=True)
     inline = mdp | {"transitions": [dict(zip(columns, row, strict=True)) for row in cells]}
     (folder / "inline.json").write_text(json.dumps({"mdps": {"world": inline}}))
     del inline
     yield "transitions, inline JSON", lambda: irl_opt.load(folder / "inline.json"), transitions
+
+    steps = {"state": state, "action": action, "next_state": np.arange(8 * size) % 4}
+    few = mdp | {"transitions": steps | {"probability": np.full(8 * size, 0.25)}}
+    for digits in 3, 17:
+        amounts = {name: random.uniform(0.1, 1, 8 * size).round(digits) for name in "abcdef"}
+        mdps = {"world": few | {"features": write("features.csv", steps | amounts)}}
+        yield (
+            f"6 features, CSV, {digits} digits",
+            lambda mdps=mdps: irl_opt.build(mdps=mdps),
+            lambda instance: len(instance.world.transition_features.owners) // 6,
+        )
 
     world, taken, successors = reading(short)().world, [0], following.tolist()
     for outcome in random.integers(8, size=8 * size - 1).tolist():

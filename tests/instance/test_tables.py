@@ -2,6 +2,7 @@
 
 import csv
 import io
+import pickle
 import unicodedata
 from fractions import Fraction
 from unittest import mock
@@ -14,7 +15,8 @@ from reading import exactly, moves, world
 
 import irl_opt
 from irl_opt import InputError
-from irl_opt.instance.tables import bulk
+from irl_opt.core.numbers import EXACT
+from irl_opt.instance.tables import delimited
 from irl_opt.instance.tables.delimited import parse_csv
 from irl_opt.instance.text import read_text
 
@@ -109,7 +111,7 @@ def test_the_clean_files(tmp_path):
 def test_saved_another_way(tmp_path, monkeypatch, saving, as_if_large):
     clean = digest(read(tmp_path))
     if as_if_large:
-        monkeypatch.setattr(bulk, "WORTHWHILE", 0)
+        monkeypatch.setattr(delimited, "_LARGE", 0)
     for name, text in TABLES.items():
         assert digest(read(tmp_path, **{name: SAVINGS[saving](text)})) == clean, name
 
@@ -233,7 +235,7 @@ def test_the_size_of_a_file_changes_neither_its_cells_nor_its_errors(rows, endin
         return {n: [table.cells(c).text(i) for c in "pq"] for i, n in enumerate(table.row_numbers)}
 
     small = outcome()
-    with mock.patch.object(bulk, "WORTHWHILE", 0):
+    with mock.patch.object(delimited, "_LARGE", 0):
         assert outcome() == small
 
 
@@ -248,3 +250,28 @@ def test_a_long_column_of_measurements(count):
     numbers = [n / 7 for n in range(count)]
     table = parse_csv("x\n" + "\n".join(map(repr, numbers)), "t", [["x"]])
     assert table.numbers("x").floats.tolist() == numbers
+
+
+@pytest.mark.parametrize("last", ["0.1000000000000000000001", "0.0", "1e-350", "1/3", "nan", ""])
+def test_a_large_file_of_measurements_reads_as_a_small_one(tmp_path, monkeypatch, last):
+    size = 3000
+    rows = [f"{n},{n / 7},{n / 8}" for n in range(size - 1)] + [f"{size - 1},{last},1"]
+    (tmp_path / "f.csv").write_text("\n".join(["state,x,y", *rows]))
+    chain = {"state": range(size - 1), "action": [0] * (size - 1), "next_state": range(1, size)}
+    features = {"file": tmp_path / "f.csv", "where": {"y": {"min": 0.25}}}
+    mdp = {"discount": 1, "start": 0, "terminal": size - 1, "transitions": chain}
+
+    def outcome():
+        try:
+            read = irl_opt.build(mdps={"world": mdp | {"features": features}})
+        except InputError as error:
+            return str(error)
+        return list(EXACT.array(pickle.loads(pickle.dumps(read)).world.state_features.amounts))
+
+    small = outcome()
+    monkeypatch.setattr(delimited, "_LARGE", 0)
+    assert outcome() == small
+    if last == "nan":
+        assert "row 3001, `x`" in small
+    else:
+        assert small[0] == EXACT.scalar("0.2857142857142857")

@@ -84,6 +84,5 @@ def solve_maxmin(
     )
     with run.catching_interrupts():
         result = solve_described(description, to_beat, problem, run)
-    result.problem, result.backend = "maxmin", backend
-    result.seconds, result.history = run.seconds, run.history
+    run.sign(result, "maxmin")
     return result

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from irl_opt.api.kinds import KINDS
+from irl_opt.api.kinds import method_of
 from irl_opt.core.errors import InputError, unknown
 from irl_opt.core.numbers import named
 from irl_opt.core.result import Result, Round
@@ -48,16 +48,13 @@ def solve_inverse(
     """
     if kind not in _KINDS:
         raise InputError(unknown("kind for a planner", kind, _KINDS))
-    methods = KINDS[kind].methods
-    if method not in (None, "auto", *methods):
-        raise InputError(f"kind {kind}: {unknown('method', method, methods)}")
+    method = method_of(kind, method)
     open_backend(backend)
     given = validate(Description, {"features": features, "planner": planner, "error": error})
     names, rounds = given.features, validate(Problem, {"rounds": rounds}).rounds
     world = given.wrap(names, "the planner")
     target = as_vector(expert, names, "expert's feature expectations")
 
-    method = method if method in methods else methods[0]
     run = Run(method, backend, time_limit=time_limit, seed=seed, progress=progress)
     with run.catching_interrupts():
         if kind == "apprenticeship":
@@ -66,8 +63,7 @@ def solve_inverse(
             result = fit_by_planner(world, target, names, run, rounds)
     if world.estimated and result.agent is not None:
         _mark_as_estimate(result, world, names)
-    result.problem, result.method, result.backend = kind, method, backend
-    result.seconds, result.history = run.seconds, run.history
+    run.sign(result, kind)
     result.details["planner_calls"] = world.calls
     return result
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 
+from irl_opt.core.errors import InputError, unknown
 from irl_opt.core.result import Result
 from irl_opt.core.run import Run
 from irl_opt.instance.instance import Instance
@@ -39,3 +40,13 @@ KINDS = {
     "cloning": Kind("inverse.cloning:solve_cloning", ("counts", "logistic")),
     "scores": Kind("inverse.scores:solve_scores", ("least-squares",)),
 }
+
+
+def method_of(kind: str, asked: str | None) -> str:
+    """The method asked for, or the kind's first."""
+    methods = KINDS[kind].methods
+    if asked is None or asked == "auto":
+        return methods[0]
+    if asked not in methods:
+        raise InputError(f"kind {kind}: {unknown('method', asked, methods)}")
+    return asked

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from decimal import Decimal
 
 from irl_opt.api.confirming import confirmed
-from irl_opt.api.kinds import KINDS
-from irl_opt.core.errors import InputError, listing, unknown
+from irl_opt.api.kinds import KINDS, method_of
+from irl_opt.core.errors import InputError, listing
 from irl_opt.core.result import Result, Round
 from irl_opt.core.run import DEFAULT_TOLERANCE, Run
 from irl_opt.instance.instance import Instance
@@ -39,8 +39,7 @@ def solve(
     """
     name = instance.problem.kind
     kind = KINDS[name]
-    if method not in (None, "auto", *kind.methods):
-        raise InputError(f"kind {name}: {unknown('method', method, kind.methods)}")
+    method = method_of(name, method)
     if exact and not kind.exact:
         able = listing((other for other in KINDS if KINDS[other].exact), 12)
         raise InputError(f"kind {name} has no exact optimum; drop --exact, which is for {able}")
@@ -51,13 +50,10 @@ def solve(
     if name in ("maxmin", "plan") and any(map(needs_kernels, instance.mdps.values())):
         load_kernels()
 
-    method = kind.methods[0] if method in (None, "auto") else str(method)
     run = Run(method, backend, exact, tolerance, time_limit, seed, progress)
     with run.catching_interrupts():
         result = confirmed(instance, run, solver) if kind.exact else solver(instance, run)
-    result.problem = name
-    result.method, result.backend = result.method or method, result.backend or backend
-    result.seconds, result.history = run.seconds, run.history
+    run.sign(result, name)
     if instance.problem.true_weights is not None:
         from irl_opt.inverse.deploy import add_regret
 

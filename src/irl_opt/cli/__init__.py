@@ -1,5 +1,7 @@
 """The command line. Its modules import nothing heavy until a command runs, so help is instant."""
 
+import atexit
+import gc
 import sys
 import warnings
 from typing import Annotated
@@ -57,6 +59,11 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and exit with its status."""
+    if arguments is None:  # the process is ours
+        # Searching the libraries' objects for cycles, on loading and at exit, takes a sixth of a
+        # small run.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell_notes([str(message)], "warning")

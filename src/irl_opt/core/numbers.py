@@ -7,10 +7,11 @@ is written twice.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from itertools import chain
 from numbers import Rational
 from typing import Any, TypeAlias
 
@@ -55,6 +56,19 @@ def _parse(text: str) -> Fraction:
     return Fraction(decimal)
 
 
+@dataclass(frozen=True)
+class Joined:
+    """Several lists as one, with no copy. Most are never read, and an Arrow array is one too."""
+
+    parts: tuple[Any, ...]
+
+    def __len__(self) -> int:
+        return sum(map(len, self.parts))
+
+    def __iter__(self) -> Iterator[Any]:
+        return chain.from_iterable(self.parts)
+
+
 @dataclass(frozen=True, eq=False)
 class Numbers:
     """A column of numbers as written.
@@ -65,7 +79,7 @@ class Numbers:
 
     floats: FloatArray
     codes: IntArray | None = None
-    fractions: tuple[Fraction | str, ...] = ()
+    fractions: tuple[Fraction | str, ...] | Joined = ()
 
     @classmethod
     def of(cls, numbers: Numbers | ArrayLike | Sequence[Any]) -> Numbers:
@@ -85,12 +99,12 @@ class Numbers:
         if all(column.codes is None for column in columns):
             return cls(floats)
         codes: list[IntArray] = []
-        fractions: list[Fraction | str] = []
+        before = 0
         for column in columns:
             own = np.full(len(column), -1, np.int32) if column.codes is None else column.codes
-            codes.append(np.where(own < 0, own, own + len(fractions)))
-            fractions += column.fractions
-        return cls(floats, np.concatenate(codes), tuple(fractions))
+            codes.append(np.where(own < 0, own, own + before))
+            before += len(column.fractions)
+        return cls(floats, np.concatenate(codes), Joined(tuple(c.fractions for c in columns)))
 
     def __len__(self) -> int:
         return len(self.floats)

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from types import FrameType
 
 from irl_opt.core.errors import InputError
-from irl_opt.core.result import Round, Status
+from irl_opt.core.result import Result, Round, Status
 
 DEFAULT_TOLERANCE = 1e-7
 
@@ -79,6 +79,11 @@ class Run:
         self.history.append(Round(len(self.history) + 1, self.seconds, lower, upper, error))
         if self.progress:
             self.progress(self.history[-1])
+
+    def sign(self, result: Result, kind: str) -> None:
+        """Write into a result what ran, unless its solver has said, and how long it took."""
+        result.problem, result.seconds, result.history = kind, self.seconds, self.history
+        result.method, result.backend = result.method or self.method, result.backend or self.backend
 
     @contextmanager
     def catching_interrupts(self) -> Iterator[None]:

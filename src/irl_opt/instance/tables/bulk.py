@@ -6,18 +6,20 @@ import re
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import compute, csv
 
+from irl_opt.core.numbers import Joined, Numbers
 from irl_opt.instance.tables.columns import Cells
+from irl_opt.instance.tables.numerals import ordinary
 
-WORTHWHILE = 2_000_000  # characters; a shorter file is read before Arrow has loaded
 _SAMPLE = 5_000
 
 
-def read_rectangle(text: str, delimiter: str, above: int, width: int) -> list[Cells] | None:
+def read_rectangle(
+    text: str, delimiter: str, above: int, width: int
+) -> list[Cells | Numbers] | None:
     """The columns below the first `above` lines. None unless the rows are plain and even."""
-    import pyarrow as pa
-    from pyarrow import csv
-
     # Arrow forgives a stray quotation mark, which can swallow rows. Each must enclose a cell.
     inner = rf"[^{delimiter}\r\n]"
     enclosing = rf'(?:[^"]*+(?<!{inner})(?:"[^"\r\n]*+")++(?!{inner}))*+[^"]*+'
@@ -33,13 +35,29 @@ def read_rectangle(text: str, delimiter: str, above: int, width: int) -> list[Ce
         )
     except pa.ArrowInvalid:
         return None
-    return [_cells(column) for column in table.columns]
+    return [_column(texts, delimiter) for texts in table.columns]
 
 
-def _cells(column: Any) -> Cells:
-    if len(column[:_SAMPLE].unique()) == _SAMPLE:  # as with measurements: too few repeat
-        return Cells.tidied(column.to_pylist(), np.arange(len(column), dtype=np.int32))
-    encoded = column.combine_chunks().dictionary_encode()
-    return Cells.tidied(
-        encoded.dictionary.to_pylist(), np.from_dlpack(encoded.indices).astype(np.int32)
-    )
+def _column(texts: Any, delimiter: str) -> Cells | Numbers:
+    distinct = len(texts[:_SAMPLE].unique())
+    # Between commas, a point can only be a decimal mark.
+    if 2 * distinct > _SAMPLE and delimiter == "," and (numbers := _measurements(texts)):
+        return numbers
+    if distinct == _SAMPLE:  # a dictionary would not pay
+        return Cells.tidied(texts.to_pylist(), np.arange(len(texts), dtype=np.int32))
+    encoded = texts.combine_chunks().dictionary_encode()
+    codes = np.from_dlpack(encoded.indices).astype(np.int32)
+    return Cells.tidied(encoded.dictionary.to_pylist(), codes)
+
+
+def _measurements(texts: Any) -> Numbers | None:
+    """Plain decimals, whose text stays with Arrow until exact arithmetic asks for it."""
+    try:
+        floats = np.from_dlpack(texts.cast("float64").combine_chunks()).astype(np.float64)
+    except pa.ArrowInvalid:
+        return None
+    # A 0 that is written as long as 1e-400 may not be one.
+    short = np.from_dlpack(compute.binary_length(texts).combine_chunks()) < len("1e-400")
+    if not np.all(ordinary(floats) | ((floats == 0) & short)) or not np.any(floats % 1):
+        return None
+    return Numbers(floats, np.arange(len(floats), dtype=np.int32), Joined((texts,)))

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from irl_opt.core.numbers import BoolArray, FloatArray, IntArray
+from irl_opt.core.numbers import BoolArray, FloatArray, IntArray, Numbers
 from irl_opt.instance.names import name_of, tidy
 
 NAN = "<NaN>"  # how data frames mark a gap: empty among names, an error among numbers
@@ -56,7 +56,8 @@ class Cells:
         return self.among(["", NAN])
 
 
-Column: TypeAlias = Cells | FloatArray
+# `Numbers` here come from a file, and have every row's text.
+Column: TypeAlias = Cells | FloatArray | Numbers
 
 
 class Collector:
@@ -82,7 +83,7 @@ class Collector:
         return Cells.tidied(labels, np.concatenate([*self._batches, own]))
 
 
-def column_of(values: Any) -> Column:
+def column_of(values: Any) -> Cells | FloatArray:
     """From a list, an array or a pandas series."""
     if hasattr(values, "__array__"):
         array = np.asarray(values)
@@ -117,6 +118,10 @@ def column_with_gaps(given: dict[int, Any], size: int) -> Column:
 def as_cells(column: Column) -> Cells:
     if isinstance(column, Cells):
         return column
+    if isinstance(column, Numbers):
+        assert column.codes is not None
+        texts = list(map(str, column.fractions))
+        return Cells(texts, np.arange(len(texts)))[column.codes]
     distinct, codes = np.unique(column, return_inverse=True)
     return Cells(_texts(distinct), codes)
 

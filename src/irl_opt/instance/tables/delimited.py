@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, repeat, zip_longest
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,12 +13,12 @@ import numpy as np
 from irl_opt.core.errors import InputError, listing
 from irl_opt.instance import limits
 from irl_opt.instance.names import folded, tidy
-from irl_opt.instance.tables import bulk
-from irl_opt.instance.tables.columns import Cells, Collector
+from irl_opt.instance.tables.columns import Cells, Collector, Column, as_cells
 from irl_opt.instance.tables.table import Table
 
 _DELIMITERS = ",;\t|"
 _HEADER_ROWS = 100
+_LARGE = 2_000_000  # characters; a shorter file is read before Arrow has loaded
 _BATCH = 500  # rows; larger batches fall out of the cache and wake the garbage collector
 
 Batch: TypeAlias = Sequence[Sequence[str]]
@@ -29,17 +29,19 @@ def parse_csv(text: str, place: str, wanted: Sequence[Sequence[str]]) -> Table:
     delimiter, skipped = _find_header(text[:2_000_000], place, wanted)
     header, columns = _split(text, delimiter, skipped, place)
     numbers = np.arange(len(columns[0]), dtype=np.int32) + skipped + 2
-    named: dict[str, Cells] = {}
-    for position, (name, column) in enumerate(zip_longest(header, columns, fillvalue="")):
-        assert isinstance(column, Cells) and isinstance(name, str)
+    named: dict[str, Column] = {}
+    for position, (name, column) in enumerate(
+        zip(chain(header, repeat("")), columns, strict=False)
+    ):
         if name in named:
             raise InputError(f"{place}: two columns are named {name!r}; rename or remove one")
         if name:
             named[name] = column
-        elif position > 0 and not column.empty.all():  # an unnamed first column numbers the rows
-            row = np.argmin(column.empty)
+        # An unnamed first column numbers the rows.
+        elif position > 0 and not (cells := as_cells(column)).empty.all():
+            row = np.argmin(cells.empty)
             raise InputError(
-                f"{place}, row {numbers[row]}: {column.text(row)!r} stands in column "
+                f"{place}, row {numbers[row]}: {cells.text(row)!r} stands in column "
                 f"{position + 1}, which has no header; name the column, or put quotation marks "
                 f"around any cell that contains {delimiter!r}"
             )
@@ -47,7 +49,7 @@ def parse_csv(text: str, place: str, wanted: Sequence[Sequence[str]]) -> Table:
     blank = np.ones(len(table), dtype=bool)
     for column in named.values():
         if blank.any():
-            blank &= column.empty
+            blank &= isinstance(column, Cells) and column.empty
     return table.take(~blank) if blank.any() else table
 
 
@@ -82,14 +84,18 @@ def _find_header(head: str, place: str, wanted: Sequence[Sequence[str]]) -> tupl
     )
 
 
-def _split(text: str, delimiter: str, skipped: int, place: str) -> tuple[list[str], list[Cells]]:
+def _split(
+    text: str, delimiter: str, skipped: int, place: str
+) -> tuple[list[str], Sequence[Column]]:
     """The header, and the columns below it. Rows that are short are filled with empty cells."""
     rows = _rows(text, delimiter, strict=True)
     try:
         header = [tidy(name) for name in next(islice(rows, skipped, None))]
         columns = None
-        if len(text) > bulk.WORTHWHILE and len(header) <= limits.COLUMNS:
-            columns = bulk.read_rectangle(text, delimiter, skipped + 1, len(header))
+        if len(text) > _LARGE and len(header) <= limits.COLUMNS:
+            from irl_opt.instance.tables.bulk import read_rectangle
+
+            columns = read_rectangle(text, delimiter, skipped + 1, len(header))
         return header, columns or _collect(_batches(rows), len(header), place)
     except csv.Error as error:
         raise InputError(

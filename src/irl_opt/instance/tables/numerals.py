@@ -10,7 +10,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import FailFast, TypeAdapter
 
-from irl_opt.core.numbers import Numbers, as_fraction
+from irl_opt.core.numbers import BoolArray, FloatArray, Numbers, as_fraction
 
 # Up to this many characters, a decimal is the shortest one of its float.
 _SAFE_LENGTH = 15
@@ -37,7 +37,7 @@ def parse(texts: Sequence[str]) -> Numbers:
     except ValueError:
         floats = np.fromiter(map(_float_or_nan, texts), np.float64, len(texts))
     kept = np.fromiter(map(len, texts), np.int32, len(texts)) > _SAFE_LENGTH
-    for position in np.flatnonzero(~((abs(floats) > 1e-299) & (abs(floats) < 1e299))).tolist():
+    for position in np.flatnonzero(~ordinary(floats)).tolist():
         if floats[position] == 0 and not texts[position].strip("-.0"):
             continue
         try:
@@ -49,6 +49,11 @@ def parse(texts: Sequence[str]) -> Numbers:
         return Numbers(floats)
     written = tuple(compress(texts, kept.tolist()))
     return Numbers(floats, np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, -1), written)
+
+
+def ordinary(floats: FloatArray) -> BoolArray:
+    """Well inside the range of floats, so that the text cannot have overflowed or underflowed."""
+    return (abs(floats) > 1e-299) & (abs(floats) < 1e299)
 
 
 def _float_or_nan(text: str) -> float:

@@ -99,6 +99,8 @@ class Table:
     def numbers(self, name: str, empty: int | None = None) -> Numbers:
         """A column of numbers. `empty` is the value of a cell left out, if one may be."""
         column = self.columns.get(name)
+        if isinstance(column, Numbers) and self.decimal != ",":
+            return column
         if isinstance(column, np.ndarray) and np.all(abs(column) <= 1e300):
             return Numbers(np.ascontiguousarray(column))
         cells = self.cells(name)
