@@ -74,7 +74,7 @@ def test_a_failed_solver_exits_1(cli, monkeypatch):
     def fail(*_, **__):
         raise irl_opt.SolverError("it broke down")
 
-    monkeypatch.setattr("irl_opt.api.solving.solve", fail)
+    monkeypatch.setattr("irl_opt.solve", fail)
     assert cli("solve two-routes.toml") == (1, "", "error: it broke down\n")
 
 

@@ -12,7 +12,7 @@ from irl_opt.core.lifting import Stopped, solve_rational
 from irl_opt.core.numbers import EXACT
 from irl_opt.core.run import Run
 from irl_opt.core.sparse import Sparse
-from irl_opt.programs.exact import ExactSolver, solve_exactly
+from irl_opt.programs.exact import ExactSolver
 from irl_opt.programs.program import Outcome, Program, Rows, Variables
 
 
@@ -106,7 +106,7 @@ def assert_proven(program, solution):
 @given(st.integers(0, 10**6), st.booleans())
 def test_every_answer_is_proven(seed, quadratic):
     program = random_program(seed, quadratic)
-    assert_proven(program, solve_exactly(program, Run()))
+    assert_proven(program, ExactSolver(program, Run()).solve())
 
 
 @settings(max_examples=60)
@@ -120,4 +120,5 @@ def test_pivots_alone_reach_the_answer(seed, quadratic):
 
 
 def test_the_time_limit_is_honoured():
-    assert solve_exactly(random_program(2, False), Run(time_limit=0)).outcome is Outcome.STOPPED
+    with pytest.raises(Stopped):
+        ExactSolver(random_program(2, False), Run(time_limit=0)).solve()

@@ -97,7 +97,7 @@ def policy_from_model(instance: Instance, model: Any) -> Policy:
         raise InputError("the model holds no occupancy for this instance; solve it first")
     otherwise = world.normalise(np.ones(world.pair_count))
     if world.may_loop:
-        otherwise = np.isin(np.arange(world.pair_count), ending_choice(world)) * 1.0
+        otherwise = world.choosing(ending_choice(world))
     return Policy.from_model(world, policy_from(world, use, otherwise))
 
 

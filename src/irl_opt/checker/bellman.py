@@ -150,7 +150,7 @@ def even_among_best(model: Model, weights: Array, proof: Part, audit: Audit, who
         else TIE * max(np.abs(values).max(), np.abs(model.features @ weights).max())
     )
     ties_marked = np.all(np.abs(gains[best]) <= 2 * tie) and np.all(gains[~best] * 2 < -tie)
-    if not ties_marked or not np.logical_or.reduceat(best, model.first_pair[:-1]).all():
+    if not ties_marked or not model.states_with(best).all():
         raise Refusal(
             "certificate", f"the policy that it gives {who} is not best for `optimal_for`"
         )

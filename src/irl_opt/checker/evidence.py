@@ -16,7 +16,7 @@ from irl_opt.checker.bellman import (
     policy_features,
 )
 from irl_opt.checker.routes import best_on_routes, routes_features
-from irl_opt.core.numbers import Array, Scalar
+from irl_opt.core.numbers import Array, Scalar, widest_of
 from irl_opt.instance.claims import Claim, Stated, stated_constraints
 from irl_opt.instance.instance import Expert, Instance
 from irl_opt.instance.testimony import testimony_of
@@ -81,7 +81,7 @@ class RewardFacts:
 
     @property
     def widest(self) -> Array:
-        return np.maximum(np.abs(self.lower), np.abs(self.upper))
+        return widest_of(self.lower, self.upper)
 
     def objection(self, weights: Array, proof: Part, audit: Audit) -> str | None:
         """Why these weights are not proven consistent, given values in each expert's MDP."""

@@ -22,7 +22,7 @@ from irl_opt.checker.choices import (
     residual,
     swaps,
 )
-from irl_opt.core.numbers import Array, IntArray, sum_by
+from irl_opt.core.numbers import Array, IntArray, sum_by, widest_of
 from irl_opt.instance.choices import Choices
 from irl_opt.instance.claims import Stated, stated_constraints
 from irl_opt.instance.instance import Instance
@@ -90,7 +90,7 @@ def _check_optimum(
     """`margins` and `totals` hold each group's least margin and the sum of its multipliers."""
     arithmetic, (lower, upper) = audit.arithmetic, instance.box(audit.arithmetic)
     rows = [*stated_constraints(instance, arithmetic), *loops]
-    widest = np.maximum(np.abs(lower), np.abs(upper))
+    widest = widest_of(lower, upper)
     sizes = (np.abs(weights) + widest / 20) * audit.tolerance
     met = all(r.coefficients @ weights + np.abs(r.coefficients) @ sizes >= r.bound for r in rows)
     if not met or np.any(weights < lower) or np.any(weights > upper):

@@ -167,6 +167,11 @@ def named(names: Iterable[str], vector: Array) -> dict[str, float]:
     return dict(zip(names, (as_floats(vector) + 0.0).tolist(), strict=True))
 
 
+def widest_of(lower: Array, upper: Array) -> Array:
+    """The largest magnitude that each pair of bounds allows."""
+    return np.maximum(np.abs(lower), np.abs(upper))
+
+
 def sum_by(groups: IntArray, values: Array, size: int) -> Array:
     """The total of `values` in each of `size` groups, in the arithmetic of `values`."""
     if values.dtype != object:

@@ -115,6 +115,10 @@ class Sparse:
         matrix.sum_duplicates()
         return matrix
 
+    def dense(self) -> Array:
+        cells = self.rows.astype(np.int64) * self.width + self.columns
+        return sum_by(cells, self.values, self.shape[0] * self.width).reshape(self.shape)
+
     def merged(self) -> Sparse:
         """The same matrix with sorted entries, none repeated and none zero."""
         if not self.exact:

@@ -43,7 +43,7 @@ class Choices:
 
     @cached_property
     def observed(self) -> BoolArray:
-        return np.logical_or.reduceat(self.taken, self.model.first_pair[:-1])
+        return self.model.states_with(self.taken)
 
     @cached_property
     def policy(self) -> Array:
@@ -89,7 +89,7 @@ class Choices:
 
 def whole_model(mdp: MDP, arithmetic: Arithmetic = FLOAT) -> Model:
     """As `resolve`, but a state counts whether or not the start leads to it."""
-    if mdp.discount < 1 or mdp.horizon is not None:
+    if not mdp.may_loop:
         return resolve(mdp, arithmetic)
     if (key := ("whole", arithmetic)) not in mdp.resolved:
         mdp.resolved[key] = restrict_to_ending(one_step_model(mdp, arithmetic), keep_unreached=True)
@@ -151,7 +151,7 @@ def _amounts(expert: Expert, instance: Instance, model: Model) -> FloatArray:
 
 def _without_endless(taken: BoolArray, model: Model, place: str) -> BoolArray:
     """With discount 1, actions that circle where the expert never goes are mere filling."""
-    observed = np.logical_or.reduceat(taken, model.first_pair[:-1])
+    observed = model.states_with(taken)
     endless = model.never_ending(taken | ~observed[model.pair_state]) & observed
     if (met := np.flatnonzero(endless & model.reached_by(taken))).size:
         states = listing(map(model.state_label, met.tolist()), 3)

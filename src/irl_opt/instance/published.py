@@ -1,6 +1,5 @@
-"""The JSON Schema of instance files: `python -m irl_opt.instance.published` prints it."""
+"""The JSON Schema of instance files, which `irl-opt schema` prints."""
 
-import json
 from typing import Any
 
 from irl_opt.instance.schema import InstanceFile, Selection
@@ -26,7 +25,3 @@ def json_schema() -> dict[str, Any]:
             if key.pop("$comment", None) == "table":
                 key["$ref"] = "#/$defs/Table"
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
-
-
-if __name__ == "__main__":
-    print(json.dumps(json_schema(), indent=1))

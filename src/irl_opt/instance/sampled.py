@@ -117,7 +117,7 @@ class Recording:
     def _within_limits(self, journeys: list[Journeys]) -> list[Journeys]:
         """The same journeys, as trips through a network if their models would be large."""
         mdp, copies = self._expert.mdp, sum(judged.copies for judged in journeys)
-        routable = self._certain and mdp.discount == 1 and mdp.horizon is None
+        routable = self._certain and mdp.may_loop
         if copies > 2 and routable and copies * mdp.pair_count > ROUTED_PAIRS:
             network = Network(Journeys.of(mdp, self._keys))
             return [Trips(mdp, own.keys, own.counts, own.total, network) for own in journeys]

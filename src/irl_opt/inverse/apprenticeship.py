@@ -54,11 +54,9 @@ def _solve(instance: Instance, run: Run) -> Iterator[Result]:
 
     model, targets = resolve(instance.world, EXACT), Targets.of(instance, EXACT)
     exact_use, values = _exact_optimum(model, targets, found, use, run)
-    visited = np.logical_or.reduceat(exact_use != 0, model.first_pair[:-1])
-    otherwise = EXACT.full(model.pair_count, 0)
-    otherwise[ending_choice(model) if model.may_loop else model.best_pairs(policy)] += 1
-    policy = np.where(visited[model.pair_state], model.normalise(exact_use), otherwise)
-    if not np.all(model.reached_by(policy)[visited]):
+    otherwise = ending_choice(model) if model.may_loop else model.best_pairs(policy)
+    policy = model.policy_with(exact_use, model.choosing(otherwise))
+    if not np.all(model.reached_by(policy)[model.states_with(exact_use != 0)]):
         rough.status = Status.NOT_ATTAINED
         rough.notes.append(_NOT_ATTAINED)
         yield rough

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from irl_opt.core.errors import InputError, listing
-from irl_opt.core.numbers import Array, FloatArray, Numbers, arithmetic_of
+from irl_opt.core.numbers import Array, FloatArray, Numbers, arithmetic_of, named
 from irl_opt.core.result import Result
 from irl_opt.core.run import Run
 from irl_opt.core.vectors import pack
@@ -44,7 +44,7 @@ def deploy(result: Result, mdp: MDP | Instance) -> Result:
             f"the weights of a {result.problem} result are an adversary's, not a learnt reward; "
             "set problem.mdp to the other MDP and solve again"
         )
-    world, run = mdp.world if isinstance(mdp, Instance) else mdp, Run()
+    world, run = mdp.world if isinstance(mdp, Instance) else mdp, Run("policy-iteration")
     if result.reward is not None:
         rewards, notes = _by_name(result.reward, world.states, "state", world)
         deployed = plan_on(_paying(world, np.array(rewards, float)), np.ones(1), run)
@@ -56,8 +56,7 @@ def deploy(result: Result, mdp: MDP | Instance) -> Result:
         deployed = plan_on(world, np.array(weights, float), run)
     else:
         raise InputError(f"this {result.problem} result holds no reward to deploy")
-    deployed.problem, deployed.method, deployed.backend = "plan", "policy-iteration", run.backend
-    deployed.seconds, deployed.history = run.seconds, run.history
+    run.sign(deployed, "plan")
     deployed.notes += notes
     if result.reward is not None:
         deployed.certificate = None  # it is about a feature that the MDP does not have
@@ -181,8 +180,7 @@ def _following(expert: Choices, model: Model, rewards: Array, values: Array, bes
     # With discount 1, the expert's model also has the states that cannot be reached.
     theirs = expert.taken
     kept &= np.isin(model.mdp_pair, expert.model.mdp_pair[theirs]) if model.may_loop else theirs
-    followed = np.logical_or.reduceat(kept, model.first_pair[:-1])[model.pair_state]
-    policy = np.where(followed, model.normalise(model.arithmetic.array(Numbers.of(kept))), best)
+    policy = model.policy_with(model.arithmetic.array(Numbers.of(kept)), best)
     if model.may_loop:
         policy = np.where(model.never_ending(policy)[model.pair_state], best, policy)
     return policy
@@ -192,6 +190,5 @@ def _adopt(result: Result, model: Model, policy: Array) -> Array:
     """Returns the policy's occupancy."""
     result.agent, use = Policy.from_model(model, policy), occupancy(model, policy)
     result.policy = result.agent.to_dict
-    earned = zip(model.mdp.features, model.features.weigh_rows(use), strict=True)
-    result.feature_expectations = {name: float(amount) + 0.0 for name, amount in earned}
+    result.feature_expectations = named(model.mdp.features, model.features.weigh_rows(use))
     return use

@@ -27,7 +27,6 @@ from irl_opt.core.numbers import (
 )
 from irl_opt.core.result import Result
 from irl_opt.core.run import Run
-from irl_opt.core.sparse import Sparse
 from irl_opt.core.vectors import pack
 from irl_opt.instance.instance import Instance
 from irl_opt.inverse.deploy import adopt_best_policy
@@ -153,20 +152,14 @@ def soft_margins(
 def _gaps(expert: Teacher, pairs: IntArray) -> Array:
     model = expert.model
     paid = model.features.scale_rows(expert.policy).sum_rows(model.pair_state, model.state_count)
-    at_once = _dense(paid.take_rows(model.pair_state[pairs]) - model.features.take_rows(pairs))
+    at_once = (paid.take_rows(model.pair_state[pairs]) - model.features.take_rows(pairs)).dense()
     if model.discount == 0:
         return at_once
-    values, differences = expert.values(_dense(paid)), expert.differences(pairs)
+    values, differences = expert.values(paid.dense()), expert.differences(pairs)
     gaps = np.column_stack([differences @ column for column in values.T]) + at_once / model.discount
     if not model.arithmetic.exact:  # or a feature that no action affects would seem to matter
         gaps[np.abs(gaps) <= 1e-13 * np.abs(values).max(axis=0)] = 0
     return gaps
-
-
-def _dense(matrix: Sparse) -> Array:
-    height, width = matrix.shape
-    cells = matrix.rows.astype(np.int64) * width + matrix.columns
-    return sum_by(cells, matrix.values, height * width).reshape(height, width)
 
 
 def _describe_margins(result: Result, soft: SoftMargins, weights: FloatArray) -> None:

@@ -81,4 +81,4 @@ def _scored_episodes(instance: Instance) -> tuple[FloatArray, FloatArray, list[s
             f"{instance.source}: kind scores needs an expert whose `trajectories` have a `score` "
             "column; add one, with one score for each episode"
         )
-    return Sparse.stack(counts).to_scipy().toarray(), np.concatenate(scores), notes
+    return Sparse.stack(counts).dense(), np.concatenate(scores), notes

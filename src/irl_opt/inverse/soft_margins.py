@@ -13,7 +13,17 @@ from fractions import Fraction
 import numpy as np
 
 from irl_opt.core.errors import listing
-from irl_opt.core.numbers import FLOAT, Arithmetic, Array, FloatArray, IntArray, Scalar, as_floats
+from irl_opt.core.numbers import (
+    FLOAT,
+    Arithmetic,
+    Array,
+    FloatArray,
+    IntArray,
+    Scalar,
+    as_floats,
+    named,
+    widest_of,
+)
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.core.sparse import Sparse
@@ -24,7 +34,7 @@ from irl_opt.inverse.duality import dual_bound, multipliers_of, topped_up
 from irl_opt.programs.program import Labeller, Outcome, Program, Rows, Solution, Variables
 from irl_opt.programs.session import solve_program
 from irl_opt.rewards.blocks import stated_rows, weight_variables
-from irl_opt.rewards.evidence import mdp_largest_features
+from irl_opt.rewards.evidence import largest_features
 from irl_opt.rewards.reward_set import RewardSet
 from irl_opt.rewards.witnesses import Entry, fractions_by_name, heading
 
@@ -89,9 +99,7 @@ class SoftFit:
             lower_bound=float(self.value),
             upper_bound=float(self.upper_bound),
             exact_value=str(self.value) if self.weights.dtype == object else None,
-            weights=dict(
-                zip(allowed.features, (as_floats(self.weights) + 0.0).tolist(), strict=True)
-            ),
+            weights=named(allowed.features, self.weights),
         )
 
     def entry(self, allowed: RewardSet, run: Run) -> Entry:
@@ -108,7 +116,7 @@ class SoftFit:
 
 def allowed_weights(instance: Instance, arithmetic: Arithmetic = FLOAT) -> RewardSet:
     """What `[weights]` says. Its default, [-1, 1], is the paper's bound."""
-    largest = np.max([mdp_largest_features(instance, name) for name in instance.mdps], axis=0)
+    largest = largest_features(instance)
     stated = stated_constraints(instance, arithmetic)
     return RewardSet(instance.features, *instance.box(arithmetic), largest, stated)
 
@@ -126,7 +134,7 @@ def fit_margins(soft: SoftMargins, run: Run) -> SoftFit:
         rivals * np.minimum(float(soft.penalty) / np.bincount(group, rivals), 1)[group]
     )
     value, upper = soft.objective(weights), dual_bound(program, amounts, reach=0)
-    widest = np.maximum(np.abs(allowed.lower), np.abs(allowed.upper))
+    widest = widest_of(allowed.lower, allowed.upper)
     proven = upper - value <= run.allowed_gap(value, float(max(widest * allowed.largest_features)))
     status = Status.OPTIMAL if proven else Status.STALLED
     return SoftFit(status, weights, value + 0.0, max(upper, value) + 0.0, amounts, solution)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from irl_opt.core.numbers import FloatArray, named
+from irl_opt.core.numbers import FloatArray, named, widest_of
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.instance.settings import Problem
@@ -115,7 +115,7 @@ def _widen_bounds(ending: Ending, world: BlackBox) -> None:
     game, result = ending.game, ending.result
     rewards = game.rewards
     assert result.lower_bound is not None
-    widest = np.maximum(np.abs(rewards.lower), np.abs(rewards.upper))
+    widest = widest_of(rewards.lower, rewards.upper)
     result.lower_bound -= world.feature_error * float(widest.sum())
     if _proves_ceiling(rewards, ending):
         return

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from irl_opt.core.numbers import FloatArray, sum_by
+from irl_opt.core.numbers import FloatArray
 from irl_opt.core.result import Status
 from irl_opt.core.sparse import Sparse
 from irl_opt.maxmin.game import Candidate, Game
@@ -121,9 +121,7 @@ def policy_from(
     model: Model, occupancy: FloatArray, otherwise: FloatArray, noise: float = _SOLVER_NOISE
 ) -> FloatArray:
     """x(s, a) / x(s), or the policy `otherwise` where x(s) is noise. That one must surely end."""
-    kept = np.where(occupancy > noise, occupancy, 0)
-    visited = sum_by(model.pair_state, kept, model.state_count) > 0
-    policy = np.where(visited[model.pair_state], model.normalise(kept), otherwise)
+    policy = model.policy_with(np.where(occupancy > noise, occupancy, 0), otherwise)
     if model.may_loop:  # an occupancy can circle in a loop that it never enters
         policy = np.where(model.never_ending(policy)[model.pair_state], otherwise, policy)
     return policy

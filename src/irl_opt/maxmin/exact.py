@@ -120,7 +120,7 @@ class _Finish:
 
     def _circling(self, use: Array) -> BoolArray:
         """With discount 1, the states that an occupancy uses and yet never enters."""
-        visited = np.logical_or.reduceat(use != 0, self._model.first_pair[:-1])
+        visited = self._model.states_with(use != 0)
         return visited & ~self._model.reached_by(use)
 
     def _untied(self, solver: ExactSolver) -> Mapping[str, Array] | None:
@@ -135,11 +135,9 @@ class _Finish:
     def _policy(self, use: Array) -> Array:
         """The policy with this occupancy. Where it never goes, it acts as the rough one does."""
         model, guarantee = self._model, self._rough.guarantee
-        visited = np.logical_or.reduceat(use != 0, model.first_pair[:-1])
         known = guarantee.policy if guarantee else None
-        otherwise = EXACT.full(model.pair_count, 0)
-        otherwise[model.first_pair[:-1] if known is None else model.best_pairs(known)] += 1
-        return np.where(visited[model.pair_state], model.normalise(use), otherwise)
+        otherwise = model.first_pair[:-1] if known is None else model.best_pairs(known)
+        return model.policy_with(use, model.choosing(otherwise))
 
     def _optimal(self, solution: Solution, policy: Array) -> Ending:
         instance, rough, model = self._instance, self._rough, self._model

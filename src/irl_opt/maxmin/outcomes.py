@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from irl_opt.core.errors import listing
-from irl_opt.core.numbers import FloatArray, IntArray, sum_by
-from irl_opt.core.sparse import Sparse, owners_of
+from irl_opt.core.numbers import FloatArray, sum_by
 from irl_opt.mdp.model import Model
-from irl_opt.planning.linear import Chain
+from irl_opt.planning.lifetimes import ACCURACY, lifetime_visits
 
 NEVER, AT_HORIZON = "never", "at the horizon"
-# Episodes longer than about a billion steps count as endless, which keeps the system regular.
-_SURVIVAL = 1 - 1e-9
-_ACCURACY = 1e-8
 _VISIBLE = 5e-5
-_LEAK = 1e-10  # the chance of leaving a region; each such episode might last a billion steps
-_FIRST_REGION = 4_000
 
 
 @dataclass(frozen=True)
@@ -51,7 +44,7 @@ def describe_episodes(model: Model, policy: FloatArray) -> Episodes:
         return Episodes({NEVER: 1.0}, None, {NEVER: 1.0})
     if mdp.horizon is None and not model.may_loop:
         policy = policy * ~model.never_ending(policy)[model.pair_state]
-    region, chain, visits = _visits(model, model.chain(policy))
+    region, chain, visits = lifetime_visits(model, policy)
     terminal = terminal[region]
     arrivals = sum_by(model.mdp_state[region][terminal], visits[terminal], mdp.state_count)
     rest = max(1 - float(arrivals.sum()), 0.0)
@@ -67,51 +60,13 @@ def describe_episodes(model: Model, policy: FloatArray) -> Episodes:
 
     steps: float | None = float(visits[~terminal].sum())
     if mdp.horizon is None and rest > _VISIBLE:  # count only the steps of episodes that will end
-        will_end = chain.values(terminal.astype(float), residual=_ACCURACY)
+        will_end = chain.values(terminal.astype(float), residual=ACCURACY)
         steps = float(visits @ (will_end * ~terminal)) / (1 - rest) if rest < 1 - _VISIBLE else None
     return Episodes(
         {name: round(chance, 5) for (name, _), chance in shown},
         None if steps is None else float(f"{steps:.5g}"),
         {features: chance for (_, features), chance in shown},
     )
-
-
-def _visits(model: Model, moves: Sparse) -> tuple[IntArray, Chain, FloatArray]:
-    """A region that episodes hardly ever leave, the chain within it, and its states' visits.
-
-    A policy that lingers makes a system so near to singular that it must be factorised, which
-    for the whole of a large model would take longer than finding the policy.
-    """
-
-    def within(region: IntArray, inner: Sparse) -> tuple[IntArray, Chain, FloatArray]:
-        chain = Chain(inner, 1.0 if model.mdp.discount == 1 or model.mdp.horizon else _SURVIVAL)
-        visits = chain.visits(model.start[region], residual=_ACCURACY / len(region) ** 0.5)
-        return region, chain, np.maximum(visits, 0)
-
-    for region in _regions(model, moves):
-        rows, outside = moves.take_rows(region).to_scipy(), np.ones(model.state_count)
-        outside[region] = 0
-        found = within(region, Sparse.from_scipy(rows[:, region]))
-        if found[2] @ (rows @ outside) < _LEAK:
-            return found
-    return within(np.arange(model.state_count), moves)
-
-
-def _regions(model: Model, moves: Sparse) -> Iterator[IntArray]:
-    """Ever larger sets of the states that take the least bad luck to reach from the start."""
-    starts, size = np.flatnonzero(model.start), _FIRST_REGION
-    if 4 * max(size, len(starts)) > model.state_count or model.mdp.discount == 1:
-        return
-    from scipy.sparse.csgraph import dijkstra
-
-    luck = moves.merged().to_scipy()
-    likeliest = luck.max(axis=1).toarray()[owners_of(luck.indptr)]
-    luck.data = np.log(likeliest / luck.data) + 1e-6
-    nearest = np.argsort(dijkstra(luck, indices=starts, min_only=True))
-    while 4 * size <= model.state_count:
-        if size >= len(starts):
-            yield np.sort(nearest[:size])
-        size *= 4
 
 
 def _group_by_features(model: Model, states: np.ndarray) -> dict[str, list[int]]:

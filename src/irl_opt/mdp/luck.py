@@ -13,11 +13,11 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from irl_opt.core.numbers import FLOAT, BoolArray, FloatArray, IntArray
+from irl_opt.core.numbers import BoolArray, FloatArray, IntArray
 from irl_opt.core.sparse import positions_in
 from irl_opt.mdp import graph
 from irl_opt.mdp.mdp import MDP
-from irl_opt.mdp.model import feature_matrix, one_step_model
+from irl_opt.mdp.model import feature_matrices, one_step_model
 from irl_opt.mdp.trajectories import STOP, Trajectories
 
 # Every sweep lowers the ceilings and leaves them valid, so the work can be limited.
@@ -63,9 +63,7 @@ class Luck:
         self._last = trajectories.first_row[1:][self._open] - 1
         self._last_features = trajectories.row_features().take_rows(self._last).to_scipy()
 
-        by_state = feature_matrix(mdp, mdp.state_features, mdp.state_count, FLOAT)
-        by_pair = feature_matrix(mdp, mdp.pair_features, mdp.pair_count, FLOAT)
-        by_move = feature_matrix(mdp, mdp.transition_features, len(self._source), FLOAT)
+        by_state, by_pair, by_move = feature_matrices(mdp)
         by_move += by_pair.take_rows(mdp.transition_pair) + by_state.take_rows(self._source)
         self._by_state, self._by_move = by_state.to_scipy(), by_move.to_scipy()
 

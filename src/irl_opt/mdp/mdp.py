@@ -78,6 +78,11 @@ class MDP:
     def pair_count(self) -> int:
         return len(self.pair_action)
 
+    @property
+    def may_loop(self) -> bool:
+        """Whether nothing but the policy makes returns finite. Only policies that end count."""
+        return self.longest_episode == np.inf
+
     @cached_property
     def longest_episode(self) -> float:
         """A bound on the discounted length of an episode; infinite if only a policy can end it."""

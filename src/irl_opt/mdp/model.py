@@ -69,8 +69,7 @@ class Model:
 
     @property
     def may_loop(self) -> bool:
-        """Whether nothing but the policy makes returns finite. Only policies that end count."""
-        return self.longest_episode == np.inf
+        return self.mdp.may_loop
 
     @property
     def longest_episode(self) -> float:
@@ -97,6 +96,10 @@ class Model:
         """Q = r + gPV."""
         return rewards + (self.transitions @ values) * self.discount
 
+    def states_with(self, marked: BoolArray) -> BoolArray:
+        """The states that have a marked pair."""
+        return np.logical_or.reduceat(marked, self.first_pair[:-1])
+
     def best_pairs(self, scores: Array) -> IntArray:
         """Each state's first pair with the highest score."""
         best = np.maximum.reduceat(scores, self.first_pair[:-1])
@@ -108,6 +111,17 @@ class Model:
         """Divide amounts per pair by their state's total: a policy, with 0 where the total is."""
         totals = sum_by(self.pair_state, amounts, self.state_count)
         return amounts / np.where(totals == 0, 1, totals)[self.pair_state]
+
+    def choosing(self, pairs: IntArray) -> Array:
+        """The policy that always takes these pairs, one in each state."""
+        policy = self.arithmetic.full(self.pair_count, 0)
+        policy[pairs] = self.arithmetic.scalar(1)
+        return policy
+
+    def policy_with(self, occupancy: Array, otherwise: Array) -> Array:
+        """x(s, a) / x(s), or the policy `otherwise` where x(s) is 0."""
+        visited = self.states_with(occupancy != 0)[self.pair_state]
+        return np.where(visited, self.normalise(occupancy), otherwise)
 
     def chain(self, policy: Array) -> Sparse:
         """The states-by-states transitions under a policy (a probability for each pair)."""
@@ -174,6 +188,15 @@ def feature_matrix(mdp: MDP, table: FeatureTable, height: int, arithmetic: Arith
     return Sparse.from_triplets(table.owners, table.features, amounts, (height, len(mdp.features)))
 
 
+def feature_matrices(mdp: MDP, arithmetic: Arithmetic = FLOAT) -> tuple[Sparse, Sparse, Sparse]:
+    """What each state, each pair and each transition pays of its own."""
+    return (
+        feature_matrix(mdp, mdp.state_features, mdp.state_count, arithmetic),
+        feature_matrix(mdp, mdp.pair_features, mdp.pair_count, arithmetic),
+        feature_matrix(mdp, mdp.transition_features, len(mdp.next_state), arithmetic),
+    )
+
+
 def _expected_features(mdp: MDP, transitions: Sparse, arithmetic: Arithmetic) -> Sparse:
     features = feature_matrix(mdp, mdp.pair_features, mdp.pair_count, arithmetic)
     if len(mdp.state_features.owners):
@@ -216,7 +239,7 @@ def _unroll(model: Model, horizon: int) -> Model:
 def restrict_to_ending(model: Model, *, keep_unreached: bool = False) -> Model:
     """Set aside what no policy that ends can use, and what it cannot reach from the start."""
     usable = graph.pairs_that_end(model.transitions, model.pair_state)
-    kept = np.logical_or.reduceat(usable, model.first_pair[:-1])
+    kept = model.states_with(usable)
     stuck = np.flatnonzero((model.start != 0) & ~kept)
     if len(stuck):
         raise InputError(

@@ -61,10 +61,7 @@ class Trajectories:
 
     def feature_counts(self, arithmetic: Arithmetic = FLOAT) -> Array:
         """Episodes x features: the discounted features of each episode, as far as it was seen."""
-        counts = self.sparse_feature_counts(arithmetic)
-        height, width = counts.shape
-        cells = counts.rows.astype(np.int64) * width + counts.columns
-        return sum_by(cells, counts.values, height * width).reshape(height, width)
+        return self.sparse_feature_counts(arithmetic).dense()
 
     def sparse_feature_counts(self, arithmetic: Arithmetic = FLOAT) -> Sparse:
         discount = arithmetic.scalar(self.mdp.discount)

@@ -12,10 +12,10 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from irl_opt.core.numbers import FLOAT, BoolArray, FloatArray, IntArray, as_floats
+from irl_opt.core.numbers import BoolArray, FloatArray, IntArray, as_floats
 from irl_opt.core.sparse import Sparse, offsets_of, positions_in
 from irl_opt.mdp.mdp import MDP
-from irl_opt.mdp.model import Model, feature_matrix, one_step_model, restrict_to_ending
+from irl_opt.mdp.model import Model, feature_matrices, one_step_model, restrict_to_ending
 from irl_opt.planning.linear import Chain
 
 _CHUNK = 1 << 16  # entries multiplied at once, to stay in the cache
@@ -58,7 +58,7 @@ class Choices:
 
     @cached_property
     def dense_features(self) -> FloatArray:
-        return self.model.features.to_scipy().toarray()
+        return self.model.features.dense()
 
     @cached_property
     def terminal(self) -> BoolArray:
@@ -182,10 +182,10 @@ def choices_in(mdp: MDP, *, paths: bool = False, visited: IntArray | None = None
         kept = restrict_to_ending(replace(model, start=start))
         model = replace(kept, start=model.start[kept.mdp_state])
     actions = Choices(model, mdp.horizon)
-    return _over_paths(actions) if paths and not is_deterministic(mdp) else actions
+    return _over_paths(actions) if paths and not has_single_outcomes(mdp) else actions
 
 
-def is_deterministic(mdp: MDP) -> bool:
+def has_single_outcomes(mdp: MDP) -> bool:
     return bool(np.diff(mdp.first_transition).max() <= 1)
 
 
@@ -203,9 +203,7 @@ def _over_paths(actions: Choices) -> Choices:
 
     pairs = model.mdp_pair[action]
     transitions = positions_in(mdp.first_transition, model.mdp_pair)[0]
-    by_state = feature_matrix(mdp, mdp.state_features, mdp.state_count, FLOAT)
-    by_pair = feature_matrix(mdp, mdp.pair_features, mdp.pair_count, FLOAT)
-    by_move = feature_matrix(mdp, mdp.transition_features, len(mdp.next_state), FLOAT)
+    by_state, by_pair, by_move = feature_matrices(mdp)
     features = by_state.take_rows(mdp.pair_state[pairs]) + by_pair.take_rows(pairs)
     features += by_move.take_rows(transitions).sum_rows(np.flatnonzero(moving), len(action))
     targets = model.transitions.columns

@@ -59,16 +59,6 @@ def _denominator_digits(mdp: MDP) -> float:
     return chancy * (float(np.mean(digits)) + math.log10(mdp.discount.denominator))
 
 
-def exact_values(model: Model, policy: Array, rewards: Array, run: Run | None = None) -> Array:
-    """Each state's return, for a probability and a reward on each pair.
-
-    With discount 1, states from which the policy never ends count as terminal, and worth 0.
-    """
-    policy = _ending(model, policy)
-    paid = np.add.reduceat(policy * rewards, model.first_pair[:-1])
-    return solve_rational(_system(model, policy), paid, run)
-
-
 def exact_occupancy(model: Model, policy: Array, run: Run | None = None) -> Array:
     """The discounted use of each pair. With discount 1, the policy must end where it goes."""
     reached = np.flatnonzero(model.reached_by(policy))
@@ -76,12 +66,6 @@ def exact_occupancy(model: Model, policy: Array, run: Run | None = None) -> Arra
     visits = EXACT.full(model.state_count, 0)
     visits[reached] = solve_rational(system, model.start[reached], run)
     return visits[model.pair_state] * policy
-
-
-def _ending(model: Model, policy: Array) -> Array:
-    if not model.may_loop:
-        return policy
-    return np.where(model.never_ending(policy)[model.pair_state], EXACT.scalar(0), policy)
 
 
 def _system(model: Model, policy: Array) -> Sparse:
@@ -118,9 +102,7 @@ def exact_plan(model: Model, weights: Array, run: Run | None = None) -> ExactPla
                     return None  # a loop closed by strict improvements gains on every round
                 break
             choice = improved
-    policy = EXACT.full(model.pair_count, 0)
-    policy[choice] = EXACT.scalar(1)
-    return ExactPlan(policy, values / scale, gains == 0)
+    return ExactPlan(model.choosing(choice), values / scale, gains == 0)
 
 
 def _first_choice(model: Model, weights: Array, run: Run | None) -> IntArray:

@@ -68,7 +68,7 @@ def closing_choice(model: Model, choice: IntArray) -> IntArray:
     moves = model.transitions
     staying = np.diff(moves.offsets) > 0
     while True:
-        can_stay = np.logical_or.reduceat(staying, model.first_pair[:-1])
+        can_stay = model.states_with(staying)
         leaking = staying & (moves @ (~can_stay).astype(float) > 0)
         if not leaking.any():
             return np.where(staying[choice] | ~can_stay, choice, model.best_pairs(staying))

@@ -27,7 +27,7 @@ class Router:
             rounding = _ROUNDING * float(np.abs(costs).max())
             costs[(costs < 0) & (costs >= -rounding)] = 0
             routes = self._network.cheapest(costs, rounding, _grow)
-            self._last = weights.copy(), routes, routes.totals(features).to_scipy().toarray()
+            self._last = weights.copy(), routes, routes.totals(features).dense()
         return self._last[1:]
 
 

@@ -104,7 +104,7 @@ class Network:
         self.pair, self.tail, self.head = mdp.transition_pair[kept], tail[kept], head[kept]
         by_state = feature_matrix(mdp, mdp.state_features, mdp.state_count, FLOAT)
         features = model.features.take_rows(self.pair) + by_state.take_rows(self.head)
-        self.features = features.to_scipy().toarray()
+        self.features = features.dense()
 
     def _split(self, stops: IntArray, cells: IntArray, goal_count: int) -> Iterator[_Block]:
         size, width = self.mdp.state_count, self.links.width

@@ -19,7 +19,7 @@ class EveryStart:
     def expectations(self, plan: Plan) -> FloatArray:
         if self._last is None or self._last[0].policy is not plan.policy:
             model = self.planner.model
-            features = model.features.take_rows(plan.policy).to_scipy().toarray()
+            features = model.features.take_rows(plan.policy).dense()
             self._last = (
                 plan,
                 Chain(model.transitions, model.discount, plan.policy).values(features),

@@ -101,7 +101,7 @@ class TabularPlanner:
 
     def probabilities(self, plan: Plan | Optimum) -> FloatArray:
         """A plan's policy as a probability for each pair."""
-        return self._on_pairs(plan.policy, 1.0)
+        return self.model.choosing(plan.policy)
 
     def optimise(self, rewards: FloatArray, good_enough: float | None = None) -> Optimum:
         """The best choice for a reward on each pair, or the first that earns over `good_enough`."""
@@ -264,7 +264,7 @@ class TabularPlanner:
     def _features(self, choice: IntArray, visits: FloatArray) -> FloatArray:
         return self.model.features.weigh_rows(self._on_pairs(choice, visits))
 
-    def _on_pairs(self, choice: IntArray, amounts: FloatArray | float) -> FloatArray:
+    def _on_pairs(self, choice: IntArray, amounts: FloatArray) -> FloatArray:
         spread = np.zeros(self.model.pair_count)
         spread[choice] = amounts
         return spread

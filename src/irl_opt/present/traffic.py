@@ -11,9 +11,9 @@ from irl_opt.core.numbers import FloatArray, IntArray, sum_by
 from irl_opt.mdp.mdp import END, MDP
 from irl_opt.mdp.model import resolve
 from irl_opt.mdp.policy import Policy
-from irl_opt.planning.linear import Chain
+from irl_opt.planning.lifetimes import lifetime_visits
+from irl_opt.planning.linear import occupancy_of
 
-_SURVIVAL = 1 - 1e-9  # keeps the system regular, however long episodes last
 _LONGEST = 1e5  # episodes with more steps than this are drawn as if they never ended
 
 
@@ -49,17 +49,16 @@ def traffic_of(policy: Policy) -> Traffic:
         np.minimum(model.step[model.pair_state], len(policy.table) - 1), model.mdp_pair
     ]
     chances = model.normalise(np.where(mdp.pair_action[model.mdp_pair] == END, 1.0, chances))
-    moves = model.chain(chances)
 
-    def count(discount: float, discounted: bool) -> Traffic:
-        visits = np.maximum(Chain(moves, discount).visits(model.start, residual=1e-10), 0)
-        taken = sum_by(model.mdp_pair, visits[model.pair_state] * chances, mdp.pair_count)
-        return Traffic(mdp, taken, discounted)
+    def count(use: FloatArray, discounted: bool) -> Traffic:
+        return Traffic(mdp, sum_by(model.mdp_pair, use, mdp.pair_count), discounted)
 
-    if mdp.horizon is not None or model.may_loop:
-        return count(_SURVIVAL, False)
-    if not np.any(model.never_ending(chances) & model.reached_by(chances)):
-        traffic = count(_SURVIVAL, False)
-        if traffic.pairs.sum() <= _LONGEST:
-            return traffic
-    return count(float(mdp.discount), True)
+    endless = model.never_ending(chances)
+    undiscounted = mdp.horizon is not None or model.may_loop
+    if undiscounted or not np.any(endless & model.reached_by(chances)):
+        ending = chances * ~endless[model.pair_state] if model.may_loop else chances
+        region, _, visits = lifetime_visits(model, ending)
+        if undiscounted or visits.sum() <= _LONGEST:
+            everywhere = sum_by(region, visits, model.state_count)
+            return count(everywhere[model.pair_state] * chances, False)
+    return count(occupancy_of(model, chances), True)

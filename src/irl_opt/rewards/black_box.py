@@ -16,7 +16,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from irl_opt.core.errors import InputError
-from irl_opt.core.numbers import FloatArray
+from irl_opt.core.numbers import FloatArray, widest_of
 from irl_opt.instance.claims import Stated, two_sided
 from irl_opt.instance.fields import Name, NonNegative, Number, Section
 from irl_opt.instance.instance import DEFAULT_BOUNDS
@@ -121,7 +121,7 @@ class UserOracle:
 def describe_rewards(description: Description, world: BlackBox) -> RewardSet:
     """A set that contains all the consistent weights, and no others if the planners are exact."""
     features, (lower, upper) = description.features, description.box()
-    widest = np.maximum(np.abs(lower), np.abs(upper))
+    widest = widest_of(lower, upper)
     stated: list[Stated] = []
     for number, row in enumerate(description.constraints, 1):
         terms = as_vector(row.terms, features, f"terms of constraint {number}")
@@ -165,7 +165,7 @@ def planners_of(rewards: RewardSet) -> list[BlackBox]:
 
 def narrowed(rewards: RewardSet, times: int = 1) -> RewardSet:
     """With epsilons that leave no room for misreported features and, once, for missed policies."""
-    size = float(np.maximum(np.abs(rewards.lower), np.abs(rewards.upper)).sum())
+    size = float(widest_of(rewards.lower, rewards.upper).sum())
     conditions = []
     for condition, planner in zip(rewards.conditions, planners_of(rewards), strict=True):
         misreport = planner.feature_error * size

@@ -75,17 +75,17 @@ def read_evidence(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Evidenc
         stated += said.stated
         conditions += map(condition, said.claims)
         notes += said.notes
-    largest = np.max([mdp_largest_features(instance, name) for name in instance.mdps], axis=0)
+    largest = largest_features(instance)
     rewards = RewardSet(instance.features, lower, upper, largest, stated, conditions)
     return Evidence(rewards, behaviours, notes)
 
 
-def mdp_largest_features(instance: Instance, name: str) -> Array:
-    """The largest amount of each feature that one of the instance's MDPs writes down."""
-    mdp = instance.mdps[name]
-    largest = np.zeros(len(mdp.features))
-    for table in mdp.state_features, mdp.pair_features, mdp.transition_features:
-        np.maximum.at(largest, table.features, np.abs(table.amounts.floats))
+def largest_features(instance: Instance) -> Array:
+    """The largest amount of each feature that any of the instance's MDPs writes down."""
+    largest = np.zeros(len(instance.features))
+    for mdp in instance.mdps.values():
+        for table in mdp.state_features, mdp.pair_features, mdp.transition_features:
+            np.maximum.at(largest, table.features, np.abs(table.amounts.floats))
     return largest
 
 
@@ -94,5 +94,5 @@ def _is_whole(expert: Expert, behaviour: Behaviour) -> bool:
     model, policy = behaviour.model, behaviour.policy
     if expert.trajectories is None or model is None or policy is None:
         return True
-    defined = np.logical_or.reduceat(policy != 0, model.first_pair[:-1])
+    defined = model.states_with(policy != 0)
     return bool(expert.trajectories.finished.all() and defined[model.reached_by(policy)].all())

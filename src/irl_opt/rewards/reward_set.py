@@ -9,7 +9,15 @@ from typing import TypeAlias
 
 import numpy as np
 
-from irl_opt.core.numbers import Arithmetic, Array, FloatArray, Scalar, arithmetic_of, as_floats
+from irl_opt.core.numbers import (
+    Arithmetic,
+    Array,
+    FloatArray,
+    Scalar,
+    arithmetic_of,
+    as_floats,
+    widest_of,
+)
 from irl_opt.instance.claims import Stated
 from irl_opt.mdp.model import Model
 from irl_opt.planning.planner import Plan, Planner
@@ -76,7 +84,7 @@ class RewardSet:
     @cached_property
     def units(self) -> FloatArray:
         """A typical size for each weight, chosen so that one unit of each pays about the same."""
-        widest = np.maximum(np.abs(as_floats(self.lower)), np.abs(as_floats(self.upper)))
+        widest = widest_of(as_floats(self.lower), as_floats(self.upper))
         payments = np.sort(widest * self.largest_features)
         payments = payments[payments > 0]
         if not len(payments):

@@ -58,8 +58,7 @@ class MatchingPoint(Point):
     def __init__(self, term: Matching, plan: SoftPlan, weights: FloatArray) -> None:
         self.term, self.plan, self.mdp = term, plan, plan.choices.model.mdp
         self.value = float(term.target @ weights - term.sources.ravel() @ plan.values.ravel())
-        discount = plan.choices.model.discount
-        steps = plan.choices.horizon or (1 / (1 - discount) if discount < 1 else 1000)
+        steps = 1000 if self.mdp.may_loop else self.mdp.longest_episode
         self.rounding = float(np.abs(term.sources).sum()) * steps * plan.rounding
 
     def gradient(self) -> FloatArray:

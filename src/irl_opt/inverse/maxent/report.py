@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from irl_opt.core.errors import InputError, listing
-from irl_opt.core.numbers import FloatArray, Numbers
+from irl_opt.core.numbers import FloatArray, Numbers, named
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.instance.instance import Expert
@@ -109,7 +109,7 @@ def _add_soft_policy(result: Result, terms: Terms, world: MDP, weights: FloatArr
     result.agent = Policy(world, Numbers(table.ravel()))
     result.policy = result.agent.to_dict
     names = (world.states[state] for state in model.mdp_state.tolist())
-    result.values = lambda: dict(zip(names, values.tolist(), strict=True))
+    result.values = lambda: named(names, values)
 
 
 def _add_distance(result: Result, terms: Terms, weights: FloatArray) -> None:

@@ -26,7 +26,7 @@ from irl_opt.inverse.maxent.start import find_start
 from irl_opt.inverse.maxent.statistics import add_statistics
 from irl_opt.inverse.maxent.terms import Terms
 from irl_opt.inverse.targets import require_features
-from irl_opt.rewards.evidence import mdp_largest_features
+from irl_opt.rewards.evidence import largest_features
 
 NEWTON_FEATURES = 500
 NEWTON_ENTRIES = 300_000_000  # choices times steps times features: the scores that are held
@@ -38,7 +38,7 @@ def solve_maxent(instance: Instance, run: Run) -> Result:
     planning = not instance.experts
     if planning:
         instance = _as_planning(instance)
-    spread = np.max([mdp_largest_features(instance, name) for name in instance.mdps], axis=0)
+    spread = largest_features(instance)
     region, terms = Region.of(instance, spread), Terms(instance)
     if (centre := region.nearest(np.zeros(len(spread)))) is None:
         return contradiction()

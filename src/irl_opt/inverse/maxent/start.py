@@ -31,7 +31,7 @@ def find_start(
 ) -> tuple[FloatArray, Point] | None:
     """None if the values diverge for all allowed weights. `centre` is the one nearest to 0."""
     mdps = {expert.mdp: None for expert in terms.instance.experts}
-    looping = [mdp for mdp in mdps if mdp.discount == 1 and mdp.horizon is None]
+    looping = [mdp for mdp in mdps if mdp.may_loop]
     for guess in chain(_rehearse(terms, region, centre, run), _costly_guesses(looping), [centre]):
         weights = region.nearest(guess)
         if weights is not None and (point := terms(weights)) is not None:

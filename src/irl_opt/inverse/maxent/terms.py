@@ -24,7 +24,7 @@ from irl_opt.inverse.maxent.observations import (
 from irl_opt.mdp.mdp import MDP
 from irl_opt.mdp.model import one_step_model, resolve, restrict_to_ending
 from irl_opt.mdp.trajectories import Trajectories
-from irl_opt.planning.choices import Choices, Flow, choices_in, is_deterministic
+from irl_opt.planning.choices import Choices, Flow, choices_in, has_single_outcomes
 from irl_opt.planning.soft import SoftPlanner
 from irl_opt.planning.soft_routes import OutOfRangeError
 from irl_opt.rewards.behaviour import behaviour_of
@@ -128,7 +128,7 @@ class Journeys:
     def _together(self) -> Likelihood | None:
         """On such a network, to match the features is to maximise the likelihood."""
         mdp = self.trajectories.mdp
-        linear = mdp.discount == 1 and mdp.horizon is None and is_deterministic(mdp)
+        linear = mdp.may_loop and has_single_outcomes(mdp)
         routes = observe_routes(self.trajectories) if linear else None
         return Likelihood(*routes) if routes else None
 

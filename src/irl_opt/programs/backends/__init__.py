@@ -40,6 +40,13 @@ class Flat:
     row_lower: FloatArray = field(default_factory=lambda: np.empty(0))
     row_upper: FloatArray = field(default_factory=lambda: np.empty(0))
 
+    def moved_rows(self, old: Flat) -> list[int]:
+        """Those of an earlier state's rows whose sides have changed since."""
+        count = len(old.row_lower)
+        moved = self.row_lower[:count] != old.row_lower
+        moved |= self.row_upper[:count] != old.row_upper
+        return np.flatnonzero(moved).tolist()
+
 
 class Answer(NamedTuple):
     outcome: Outcome | None  # None: infeasible or unbounded, and the solver cannot say which

@@ -109,9 +109,7 @@ class Connection:
                 _check(highs.passHessian(size, size, shape, starts, columns, 2 * flat.square))
         first = 0 if old is None else len(old.row_lower)
         if old is not None:
-            moved = flat.row_lower[:first] != old.row_lower
-            moved |= flat.row_upper[:first] != old.row_upper
-            for row in np.flatnonzero(moved).tolist():
+            for row in flat.moved_rows(old):
                 _check(highs.changeRowBounds(row, flat.row_lower[row], flat.row_upper[row]))
         for chunk in flat.chunks[0 if old is None else len(old.chunks) :]:
             rows = slice(first, first + chunk.shape[0])

@@ -116,9 +116,7 @@ class Connection:
 
         first = len(model.rows)
         if old is not None:
-            moved = flat.row_lower[:first] != old.row_lower
-            moved |= flat.row_upper[:first] != old.row_upper
-            for row in np.flatnonzero(moved).tolist():
+            for row in flat.moved_rows(old):
                 constraint = model.rows[row + 1]
                 constraint.set_value(_relation(constraint.body, flat, row))
         if added := flat.chunks[0 if old is None else len(old.chunks) :]:

@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from irl_opt.core.errors import SolverError
-from irl_opt.core.lifting import Stopped, stop_if_asked
+from irl_opt.core.lifting import stop_if_asked
 from irl_opt.core.numbers import EXACT, Array, BoolArray, Scalar, as_floats
 from irl_opt.core.run import Run
 from irl_opt.programs.exact.form import Form, Point, joined
@@ -27,28 +27,20 @@ _ROUGH_BITS = 640  # enough to find nearly every fault, at a small share of an e
 _MOST_ZOOMS = 60
 
 
-def solve_exactly(program: Program, run: Run, start: Solution | None = None) -> Solution:
-    """Solve in rationals, from a floating-point solution; by default, the run's back end's.
-
-    An infeasible program's `duals` are a combination of rows that no point within the bounds
-    meets. An unbounded one's `values` are a direction of endless improvement.
-    """
-    try:
-        return ExactSolver(program, run).solve(start)
-    except Stopped:
-        return Solution(Outcome.STOPPED)
-
-
 class ExactSolver:
-    """As `solve_exactly`, but it raises `Stopped`, and keeps its basis for a second objective."""
+    """Keeps its basis for a second objective. Raises `Stopped` if the run is."""
 
     def __init__(self, program: Program, run: Run) -> None:
         self._program, self._run, self._form = program, run, Form.of(program)
         self._sign = -1 if program.maximise else 1
         self._optimum: tuple[BoolArray, Point] | None = None
-        self.zooms = self.pivots = 0
 
     def solve(self, start: Solution | None = None) -> Solution:
+        """Solve in rationals, from a floating-point solution; by default, the run's back end's.
+
+        An infeasible program's `duals` are a combination of rows that no point within the bounds
+        meets. An unbounded one's `values` are a direction of endless improvement.
+        """
         form, program = self._form, self._program
         outcome, basis, point = self._optimise(form, self._first_basis(start))
         if outcome is Outcome.UNBOUNDED:
@@ -117,7 +109,6 @@ class ExactSolver:
             stop_if_asked(self._run)
             cycled |= basis.tobytes() in seen
             seen.add(basis.tobytes())
-            self.pivots += 1
             following = pivot(form, basis, point, self._run, least_index=cycled)
             if isinstance(following, tuple):
                 return following[0], basis, following[1]
@@ -141,7 +132,6 @@ class ExactSolver:
                 return basis, point
             if count < fewest:
                 best, fewest = basis, count
-            self.zooms += 1
             basis = zoom.mend(basis, point)
         try:
             return best, form.point(best, self._run)
