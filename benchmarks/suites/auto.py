@@ -1,35 +1,39 @@
 """Whether `auto` picks the quickest of the maxmin methods."""
 
 import itertools
+from functools import partial
 
 from generate import graph_problem, grid_problem
-from harness import Table, agree
+from harness import Table, agree, cell
 from suites.maxmin import fresh_solve
 
 import irl_opt
+
+METHODS, PATIENCE = ("direct", "lazy", "cuts", "auto"), 5
+FAMILIES = {"grid": grid_problem, "graph": graph_problem}
+# The side of a square of states, and the number of features.
+SHAPES = (3, 3), (10, 6), (10, 30), (20, 6), (20, 20), (20, 100), (35, 40), (50, 6), (50, 100)
 
 
 def run(bench):
     irl_opt.solve(grid_problem(0, side=40).instance())  # loads the compiled kernels
     table = Table(
         "`auto` against our own methods",
-        "Seconds from Python, on mixed optima. `lazy` and `direct` are stopped after 5 s.",
-        ["World", "States", "k", "direct", "lazy", "cuts", "auto", "auto / best"],
+        f"Seconds from Python, on mixed optima. A star marks a run stopped after {PATIENCE} s.",
+        ["World", "States", "k", *METHODS, "auto / best"],
     )
-    shapes = [(3, 3), (6, 4), (10, 6), (10, 30), (20, 6), (20, 20), (20, 100), (35, 40), (50, 6)]
-    for (side, k), family in itertools.product(
-        shapes[: 2 if bench.quick else None], ("grid", "graph")
-    ):
-        make, size = (grid_problem, side) if family == "grid" else (graph_problem, side * side)
-        instance = make(bench.seed, size, k, mixed=True).instance()
-        optimum, times = irl_opt.solve(instance).value, {}
-        for method in "direct", "lazy", "cuts", "auto":
-            times[method], result = bench.time(
-                lambda instance=instance, method=method: fresh_solve(
-                    instance, method=method, time_limit=5
-                )
-            )
+    for (side, k), family in itertools.product(SHAPES[: 2 if bench.quick else None], FAMILIES):
+        size = side if family == "grid" else side * side
+        instance = FAMILIES[family](bench.seed, size, k, mixed=True).instance()
+        optimum, times, shown = irl_opt.solve(instance).value, {}, []
+        for method in METHODS:
+            limit = None if method == "auto" else PATIENCE
+            solve = partial(fresh_solve, instance, method=method, time_limit=limit)
+            times[method], result = bench.time(solve)
             if result.status == "optimal":
                 agree(method, optimum, result.value, 1e-7)
-        table.add(family, side * side, k, *times.values(), times["auto"] / min(times.values()))
+            shown.append(cell(times[method]) + "*" * (result.status != "optimal"))
+        # A stopped run counts as finished, which can only overstate the ratio.
+        table.add(family, side * side, k, *shown, times["auto"] / min(times.values()))
+    table.remarks.append(f"The worst is {max(row[-1] for row in table.rows):.1f}; the target is 2.")
     yield table

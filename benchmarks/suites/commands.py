@@ -23,8 +23,8 @@ def run(bench):
     sizes = SIZES[:1] if bench.quick else SIZES
     table = Table(
         "Every command",
-        f"Maxmin on the grids of the `kinds` suite, at about {' / '.join(map(cell, sizes))} states. "
-        "Whole processes. Growth is from the second size to the third.",
+        f"Maxmin on the grids of the `kinds` suite, at about {' / '.join(map(cell, sizes))} "
+        "states. Whole processes. Growth is from the second size to the third.",
         ["Command", "Seconds", "Peak MB", "Growth in time"],
     )
     runs = {command: [] for command in COMMANDS}

@@ -13,7 +13,7 @@ def run(bench):
         ["Instance", "Value", "Solve (s)", "Solve (MB)", "Verify (s)", "Verify (MB)"],
     )
     shapes = [(100, 6, 1, True), (316, 6, 1, True), (1000, 6, 1, False), (1000, 6, 1, True)]
-    shapes += [(100, 200, 10, False), (100, 200, 10, True)]
+    shapes += [(100, 200, 10, False), (100, 200, 10, True), (100, 6, 300, True)]
     cases = {
         f"{side**2:,} cells, k = {k}, {experts} expert{'s' * (experts > 1)}"
         + ", with the constraint" * mixed: terrain_instance(bench.seed, side, k, experts, mixed)

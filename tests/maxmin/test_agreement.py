@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import reference
-from generate import graph_problem, grid_problem, varied_problem
+from generate import graph_problem, graph_world, grid_problem, varied_problem
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -90,3 +90,38 @@ def test_policies_that_all_but_loop_do_not_spoil_the_answer(seed, method):
     problem.upper[:-1] = 1
     result = irl_opt.solve(problem.instance(), method=method)
     check(problem, result, reference.maxmin_value(problem))
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0.9, 1]), st.sampled_from(METHODS), st.booleans())
+def test_experts_in_one_mdp_say_what_they_would_in_copies_of_it(seed, discount, method, exact):
+    rng = np.random.default_rng(seed)
+    world, demo = (graph_world(rng, 5, 3, discount, actions=2) for _ in range(2))
+    slacks = [{"epsilon": 0}, {"epsilon": 0.1}, {"epsilon": 0.5}, {"relative_epsilon": 0.1}]
+    experts = [
+        {
+            "optimal_for": {"f0": 1, "f1": rng.normal(0, 0.3), "f2": rng.normal(0, 0.3)},
+            **slacks[rng.integers(4)],
+        }
+        for _ in range(3)
+    ]
+
+    def solved(homes):
+        instance = irl_opt.build(
+            problem={"mdp": "world"},
+            mdps={"world": world.mdp(), **{home: demo.mdp() for home in homes}},
+            weights={"bounds": {"f0": [1, 1]}},
+            experts=[{"mdp": home, **own} for home, own in zip(homes, experts, strict=True)],
+        )
+        result = irl_opt.solve(instance, method=method, exact=exact)
+        assert irl_opt.verify(instance, result)
+        return result
+
+    shared, apart = solved("aaa"), solved("abc")
+    assert (shared.status, shared.exact_value) == (apart.status, apart.exact_value)
+    assert (shared.value or 0) == pytest.approx(apart.value or 0, rel=1e-7, abs=1e-7)
+
+
+def test_many_experts_agree_with_the_reference():
+    """Past some size in all, they leave the LP and give cuts."""
+    problem = graph_problem(2, size=8, experts=35, mixed=True, demo_size=30, epsilon=0.3)
+    check(problem, irl_opt.solve(problem.instance()), reference.maxmin_value(problem))

@@ -1,15 +1,19 @@
 """The planner and its linear solver, against figures worked by hand and dense linear algebra."""
 
+import itertools
+
 import numpy as np
 import pytest
 import reference
 import scipy.sparse as sp
 from generate import World, graph_world, grid_world
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse.linalg import spsolve
 from small import mdp, plan
 
+from irl_opt.core.sparse import Sparse
+from irl_opt.mdp.graph import pairs_that_end
 from irl_opt.mdp.model import resolve
 from irl_opt.planning.linear import Chain
 from irl_opt.planning.tabular import TabularPlanner
@@ -119,3 +123,24 @@ def test_a_leap_misled_by_cliffs_is_put_right(discount):
     values = TabularPlanner(resolve(world.mdp())).plan(weights).values
     ahead = (world.moves @ values).reshape(-1, 4).max(axis=1)
     assert world.features @ weights + discount * ahead == pytest.approx(values, abs=1e-6)
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(
+        st.lists(st.sets(st.integers(0, 3), max_size=2), min_size=1, max_size=2),
+        min_size=4,
+        max_size=4,
+    )
+)
+def test_the_pairs_that_end_are_those_of_some_policy_that_surely_ends(states):
+    pairs = [(state, targets) for state, actions in enumerate(states) for targets in actions]
+    safe = set()
+    for policy in itertools.product(*states):
+        moves = np.array([[target in targets for target in range(4)] for targets in policy])
+        reach = np.linalg.matrix_power(moves | np.eye(4, dtype=bool), 4)
+        may_end = reach @ ~moves.any(axis=1)
+        safe |= {state for state in range(4) if may_end[reach[state]].all()}
+    table = np.array([[float(target in targets) for target in range(4)] for _, targets in pairs])
+    found = pairs_that_end(Sparse.from_dense(table), np.array([state for state, _ in pairs]))
+    assert found.tolist() == [{state, *targets} <= safe for state, targets in pairs]

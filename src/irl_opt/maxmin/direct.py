@@ -15,7 +15,13 @@ from irl_opt.maxmin.ties import last_preference
 from irl_opt.mdp.model import Model
 from irl_opt.programs.program import Outcome, Program
 from irl_opt.programs.session import Session
-from irl_opt.rewards.blocks import bellman_blocks, condition_blocks, stated_rows, weight_variables
+from irl_opt.rewards.blocks import (
+    bellman_blocks,
+    condition_blocks,
+    leaders,
+    stated_rows,
+    weight_variables,
+)
 from irl_opt.rewards.reward_set import RewardSet
 
 
@@ -26,9 +32,9 @@ def direct_program(model: Model, rewards: RewardSet, baseline: Array) -> Program
     values, bellman = bellman_blocks(model, "", rewards.reward_unit(model), cost=model.start)
     variables = [weight_variables(rewards, cost=-baseline), values]
     rows = [bellman, stated_rows(rewards)]
-    for index in range(len(rewards.conditions)):
-        expert_values, *expert_rows = condition_blocks(rewards, index)
-        variables.append(expert_values)
+    for index, leader in leaders(rewards, range(len(rewards.conditions))).items():
+        expert_values, expert_rows = condition_blocks(rewards, index, leader)
+        variables += expert_values
         rows += expert_rows
     return Program(variables, rows)
 

@@ -30,6 +30,7 @@ from irl_opt.planning.planner import Plan
 from irl_opt.programs.exact import ExactSolver
 from irl_opt.programs.flat import size_of
 from irl_opt.programs.program import Outcome, Program, Solution
+from irl_opt.rewards.blocks import leaders
 from irl_opt.rewards.evidence import Evidence, read_evidence
 from irl_opt.rewards.interior import interior_point
 from irl_opt.rewards.witnesses import (
@@ -82,13 +83,14 @@ class _Finish:
         self._notes: list[str] = []
         self._evidence = read_evidence(instance, EXACT)
         self._rewards, self._model = self._evidence.rewards, resolve(instance.world, EXACT)
+        self._leaders = leaders(self._rewards, range(len(self._rewards.conditions)))
         self._behaviour = baseline_behaviour(instance, EXACT)
         baseline = baseline_of(instance, EXACT, self._behaviour)
         self._program = direct_program(self._model, self._rewards, baseline)
 
     def ending(self) -> Ending:
         solver = ExactSolver(self._program, self._run)
-        solution = solver.solve(_start(self._rough, self._program))
+        solution = solver.solve(_start(self._rough, self._program, self._leaders))
         if not solution.solved:
             return self._without_optimum(solution.duals)
         for duals in self._optimal_duals(solver, solution):
@@ -213,11 +215,10 @@ class _Finish:
         return heading(self._run, exact=True) | entries
 
     def _expert_values(self, solution: Solution) -> list[Entry]:
-        count = len(self._rewards.conditions)
-        return [pack(solution.values[f"V_{number + 1}"]) for number in range(count)]
+        return [pack(solution.values[f"V_{leader + 1}"]) for leader in self._leaders.values()]
 
 
-def _start(rough: Ending, program: Program) -> Solution | None:
+def _start(rough: Ending, program: Program, led: Mapping[int, int]) -> Solution | None:
     """The direct program's values and duals, as far as the rough ending tells them."""
     game, guarantee, ceiling = rough.game, rough.guarantee, rough.ceiling
     if guarantee is None or ceiling is None or rough.result.status is not Status.OPTIMAL:
@@ -230,14 +231,15 @@ def _start(rough: Ending, program: Program) -> Solution | None:
     def follow(suffix: str, plan: Plan, use: FloatArray | None) -> None:
         if plan.values is not None and not plan.ray:
             values[f"V{suffix}"] = plan.values
-            duals[f"bellman{suffix}"][plan.policy] = 1e-3  # each state's choice is in the basis
+            duals[f"bellman{suffix}"][plan.policy] += 1e-3  # each state's choice is in the basis
         if use is not None:
             duals[f"bellman{suffix}"] += use
 
     follow("", ceiling.response, guarantee.occupancy)
     for index, condition in enumerate(game.rewards.conditions):
         assert condition.planner is not None
-        follow(f"_{index + 1}", condition.planner.plan(values["w"]), multipliers.flows.get(index))
+        plan = condition.planner.plan(values["w"])
+        follow(f"_{led[index] + 1}", plan, multipliers.flows.get(index))
         duals[f"regret_{index + 1}"][0] = multipliers.conditions[index]
     return Solution(Outcome.SOLVED, None, values, duals)
 

@@ -159,10 +159,13 @@ def _quickest(game: Game) -> str:
     if rewards.oracle or None in models:
         return "cuts"
     # A small expert costs the same either way, because both methods hold it in their LP.
-    sizes = [known.pair_count for known in models if known is not None]
-    pairs = sizes[0] + sum(size for size in sizes[1:] if size > 1000)
+    assert model is not None
+    sizes = [known.pair_count for known in set(models[1:]) if known is not None]
+    pairs = model.pair_count + sum(size for size in sizes if size > 1000 or sum(sizes) > 3000)
     per_round = 1 if game.run.backend == "highs" else 10  # modelling layers are slow to restart
-    return "direct" if pairs <= max(700 * per_round, 100 * len(rewards.features)) else "cuts"
+    features = len(rewards.features)
+    crossing = min(100 * features, 650 * features**0.5)  # as measured on grids and random graphs
+    return "direct" if pairs <= max(700 * per_round, crossing) else "cuts"
 
 
 def _result(

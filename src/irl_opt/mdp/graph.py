@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from irl_opt.core.numbers import BoolArray, FloatArray, IntArray
-from irl_opt.core.sparse import Sparse
+from irl_opt.core.sparse import Sparse, positions_in
 
 
 def edge_graph(tails: IntArray, heads: IntArray, size: int) -> sp.csr_array:
@@ -63,12 +63,32 @@ def cannot_end(transitions: Sparse, pair_state: IntArray, usable: BoolArray) -> 
 
 def pairs_that_end(transitions: Sparse, pair_state: IntArray) -> BoolArray:
     """The pairs that some policy can use and still end with probability 1."""
-    usable = np.ones(len(pair_state), dtype=bool)
-    entry_pair = transitions.rows
-    while True:
-        trapped = cannot_end(transitions, pair_state, usable)
-        risky = trapped[pair_state]
-        risky[entry_pair[trapped[transitions.columns]]] = True
-        if not np.any(risky & usable):
-            return usable
-        usable &= ~risky
+    usable, trapped = np.ones(len(pair_state), dtype=bool), np.zeros(transitions.width, dtype=bool)
+    while (found := cannot_end(transitions, pair_state, usable) & ~trapped).any():
+        trapped |= found
+        _spread_traps(transitions, pair_state, np.flatnonzero(found), usable, trapped)
+        usable &= ~trapped[pair_state]
+    return usable
+
+
+def _spread_traps(
+    transitions: Sparse, pair_state: IntArray, new: IntArray, usable: BoolArray, trapped: BoolArray
+) -> None:
+    """Bar the pairs that may enter new traps. A state left with no way out is the next trap.
+
+    Searching the whole graph again for each would take quadratic time on a long chain.
+    """
+    size, pairs = transitions.width, transitions.rows
+    into = Sparse.from_triplets(
+        transitions.columns, pairs, np.ones(len(pairs)), (size, len(usable))
+    )
+    leaves = np.diff(transitions.offsets) == 0
+    leaves[pairs[transitions.columns != pair_state[pairs]]] = True
+    ways_out = np.bincount(pair_state[usable & leaves], minlength=size)
+    while len(new):
+        risky = np.unique(into.columns[positions_in(into.offsets, new)[0]])
+        states = pair_state[risky[usable[risky] & leaves[risky]]]
+        usable[risky] = False
+        np.subtract.at(ways_out, states, 1)
+        new = np.unique(states[(ways_out[states] == 0) & ~trapped[states]])
+        trapped[new] = True

@@ -6,10 +6,13 @@ some values V satisfy BV >= Fw.
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
 import numpy as np
 
 from irl_opt.core.errors import InputError
-from irl_opt.core.numbers import Array
+from irl_opt.core.numbers import Array, Scalar
 from irl_opt.core.sparse import Sparse
 from irl_opt.mdp.model import Model
 from irl_opt.programs.program import Rows, Variables
@@ -40,19 +43,48 @@ def bellman_blocks(
     return values, Rows(f"bellman{suffix}", terms, ">=", zeros, model.pair_label)
 
 
-def condition_blocks(rewards: RewardSet, index: int) -> tuple[Variables, Rows, Rows]:
-    """Condition `index` in compact form: `V_i`, `bellman_i` and `regret_i`, with i = index + 1."""
-    condition, suffix = rewards.conditions[index], f"_{index + 1}"
+def leaders(rewards: RewardSet, indices: Iterable[int]) -> dict[int, int]:
+    """For each of these conditions, the first among them with its model, whose values it shares."""
+    first: dict[Model | None, int] = {}
+    return {index: first.setdefault(rewards.conditions[index].model, index) for index in indices}
+
+
+def condition_blocks(
+    rewards: RewardSet, index: int, leader: int
+) -> tuple[list[Variables], list[Rows]]:
+    """Condition `index` in compact form: `V_i`, `bellman_i` and last `regret_i`, i = index + 1.
+
+    If it is not its own leader, it needs only the last.
+    """
+    condition = rewards.conditions[index]
     model = condition.model
     if model is None:
         raise InputError(
             f"{condition.name} is known only through a planner, so it cannot be written into one "
             "linear program; use the method cuts"
         )
-    values, bellman = bellman_blocks(model, suffix, rewards.reward_unit(model))
     terms = {
         "w": Sparse.from_dense(condition.earned),
-        values.name: Sparse.from_dense(model.start * -condition.factor),
+        f"V_{leader + 1}": Sparse.from_dense(model.start * -condition.factor),
     }
     allowed = rewards.arithmetic.full(1, -condition.epsilon)
-    return values, bellman, Rows(f"regret{suffix}", terms, ">=", allowed, lambda _: condition.name)
+    regret = Rows(f"regret_{index + 1}", terms, ">=", allowed, lambda _: condition.name)
+    if index != leader:
+        return [], [regret]
+    values, bellman = bellman_blocks(model, f"_{index + 1}", rewards.reward_unit(model))
+    return [values], [bellman, regret]
+
+
+def condition_flows(
+    rewards: RewardSet, indices: Iterable[int], duals: Mapping[str, Array]
+) -> dict[int, Array]:
+    """Each condition's part of its leader's flow, in proportion to what it sends in."""
+    led, flows = leaders(rewards, indices), {}
+    sent = {i: duals[f"regret_{i + 1}"][0] * rewards.conditions[i].factor for i in led}
+    totals: dict[int, Scalar] = defaultdict(int)
+    for index, leader in led.items():
+        totals[leader] += sent[index]
+    for index, leader in led.items():
+        share = sent[index] / totals[leader] if totals[leader] else int(index == leader)
+        flows[index] = duals[f"bellman_{leader + 1}"] * share
+    return flows

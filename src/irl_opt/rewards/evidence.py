@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -42,7 +42,9 @@ def read_evidence(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Evidenc
     lower, upper = instance.box(arithmetic)
     # Once one MDP needs numba, the small ones may as well use it.
     compiled = any(len(mdp.next_state) > COMPILED_ENTRIES for mdp in instance.mdps.values())
-    router_of, by_goal = cache(Router), dict[tuple[int, int], EveryStart]()
+    # Experts who act in one model share its planner, and so each plan.
+    planner_of, router_of = cache(partial(TabularPlanner, compiled=compiled)), cache(Router)
+    by_goal = dict[tuple[int, int], EveryStart]()
 
     def planner_for(claim: Claim) -> Planner | None:
         if arithmetic.exact:
@@ -50,7 +52,7 @@ def read_evidence(instance: Instance, arithmetic: Arithmetic = FLOAT) -> Evidenc
         if isinstance(claim.journeys, Trips):
             return RoutePlanner(claim.journeys, router_of(claim.journeys.network))
         assert claim.model is not None
-        planner = TabularPlanner(claim.model, compiled=compiled)
+        planner = planner_of(claim.model)
         if not instance.experts[claim.expert].each_episode or claim.journeys is None:
             return planner
         goal = claim.expert, int(claim.journeys.goals[0])

@@ -15,9 +15,16 @@ from irl_opt.core.errors import SolverError
 from irl_opt.core.numbers import FloatArray
 from irl_opt.core.run import Run
 from irl_opt.core.sparse import Sparse
+from irl_opt.mdp.model import Model
 from irl_opt.programs.program import Program, Rows, Solution, Variables
 from irl_opt.programs.session import Session
-from irl_opt.rewards.blocks import condition_blocks, stated_rows, weight_variables
+from irl_opt.rewards.blocks import (
+    condition_blocks,
+    condition_flows,
+    leaders,
+    stated_rows,
+    weight_variables,
+)
 from irl_opt.rewards.reward_set import FEASIBILITY, Condition, Cut, RewardSet
 
 BARELY_CONSISTENT = (
@@ -72,10 +79,10 @@ class WeightSearch:
             Variables("slack", len(held), held, held, unit=self.slack_units),
         ]
         rows = [self._with_slack(stated_rows(rewards), len(conditions) + np.arange(len(stated)))]
-        for index in self._compact:
-            values, bellman, regret = condition_blocks(rewards, index)
-            variables.append(values)
-            rows += [bellman, self._with_slack(regret, np.array([index]))]
+        for index, leader in leaders(rewards, self._compact).items():
+            values, (*bellman, regret) = condition_blocks(rewards, index, leader)
+            variables += values
+            rows += [*bellman, self._with_slack(regret, np.array([index]))]
         self.session = Session(Program(variables, rows), Run(backend=backend))
         self._cuts: list[Cut] = []
         self._alike: dict[tuple[int | None, int | None], list[Cut]] = defaultdict(list)
@@ -126,12 +133,12 @@ class WeightSearch:
         for amount, row in zip(duals["stated"], rewards.stated, strict=True):
             normal += amount * row.coefficients
             offset += amount * row.bound
-        amounts, flows = np.zeros(len(rewards.conditions)), {}
+        amounts = np.zeros(len(rewards.conditions))
+        flows = condition_flows(rewards, self._compact, duals)
         for index in self._compact:
             condition = rewards.conditions[index]
             assert condition.model is not None
             amounts[index] = duals[f"regret_{index + 1}"][0]
-            flows[index] = duals[f"bellman_{index + 1}"]
             normal += amounts[index] * condition.earned
             normal -= condition.model.features.weigh_rows(flows[index])
             offset -= amounts[index] * condition.epsilon
@@ -198,11 +205,15 @@ def _compact_conditions(conditions: Sequence[Condition], wanted: bool | None) ->
     """Cuts need ever more rounds as features are added; the compact form, as states are."""
     if wanted is not None:
         return list(range(len(conditions))) if wanted else []
-    pairs: dict[int, float] = defaultdict(float)
+    sizes: dict[int, dict[Model | None, float]] = defaultdict(dict)
     for condition in conditions:
-        pairs[condition.expert] += condition.model.pair_count if condition.model else np.inf
-    return [
-        index
-        for index, condition in enumerate(conditions)
-        if pairs[condition.expert] <= max(1000, 8 * len(condition.earned) ** 2)
-    ]
+        model = condition.model
+        sizes[condition.expert][model] = model.pair_count if model else np.inf
+    features = len(conditions[0].earned) if conditions else 0
+    most = max(1000, 8 * features**2)
+    small = {expert for expert, own in sizes.items() if sum(own.values()) <= most}
+    # The LP's time grows faster than its size, so many small experts are quicker by cuts too.
+    together = {model: size for expert in small for model, size in sizes[expert].items()}
+    if sum(together.values()) > max(3000, 400 * features, most):
+        return []
+    return [index for index, condition in enumerate(conditions) if condition.expert in small]

@@ -16,6 +16,7 @@ from irl_opt.mdp.model import Model
 from irl_opt.planning.linear import Chain
 from irl_opt.planning.tabular import TabularPlanner
 from irl_opt.rewards.behaviour import Behaviour, occupancy
+from irl_opt.rewards.blocks import condition_flows
 from irl_opt.rewards.evidence import Evidence
 from irl_opt.rewards.reward_set import RewardSet
 from irl_opt.rewards.search import Multipliers
@@ -141,5 +142,5 @@ def duals_entry(rewards: RewardSet, duals: Mapping[str, Array]) -> Entry:
     """The same, from the duals of a program that holds every condition in compact form."""
     numbers = range(1, len(rewards.conditions) + 1)
     amounts: Array = np.array([duals[f"regret_{i}"][0] for i in numbers], rewards.arithmetic.dtype)
-    flows = [pack(duals[f"bellman_{i}"]) for i in numbers]
+    flows = list(map(pack, condition_flows(rewards, range(len(numbers)), duals).values()))
     return {"stated": pack(duals["stated"]), "conditions": pack(amounts), "flows": flows}
