@@ -5,6 +5,7 @@ from concurrent.futures import CancelledError, ProcessPoolExecutor, ThreadPoolEx
 from multiprocessing import get_context
 
 import pytest
+from threadpoolctl import threadpool_info
 
 import irl_opt
 
@@ -36,6 +37,19 @@ def test_threads(check):
 def test_processes(check):
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         check(pool)
+
+
+def report_threads(_):
+    raise RuntimeError({pool["num_threads"] for pool in threadpool_info()})
+
+
+def test_a_worker_process_keeps_to_one_thread(root, monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
+    monkeypatch.syspath_prepend(root)  # the worker imports this module
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        paths = [root / "instances" / "plan.toml"]
+        (report,) = irl_opt.solve_many(paths, executor=pool, progress=report_threads)
+    assert report.args == ({1},)
 
 
 def test_a_local_dask_cluster(check, tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from concurrent.futures import CancelledError, Executor
 from inspect import signature
@@ -44,7 +45,8 @@ def solve_many(
     futures: list[Any] = []
     try:
         if executor is not None:
-            futures += (executor.submit(_attempt, _located(s), problem, options) for s in sources)
+            for source in map(_located, sources):
+                futures.append(executor.submit(_work, os.getpid(), source, problem, options))
         with noticing_ctrl_c() as pressed:
             for at, source in enumerate(sources):
                 if pressed():
@@ -65,6 +67,19 @@ def solve_many(
 def _located(source: Source) -> Source:
     """A worker may have another working directory."""
     return Path(source).absolute() if isinstance(source, str | PathLike) else source
+
+
+def _work(
+    caller: int, source: Source, problem: str | None, options: dict[str, Any]
+) -> Result | Exception:
+    """Worker processes fill the cores, and threads of theirs would only fight for them."""
+    if os.getpid() == caller:
+        return _attempt(source, problem, options)
+    import scipy.linalg  # noqa: F401  (its own BLAS must be loaded before it can be limited)
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):
+        return _attempt(source, problem, options)
 
 
 def _attempt(source: Source, problem: str | None, options: dict[str, Any]) -> Result | Exception:
