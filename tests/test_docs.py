@@ -2,6 +2,7 @@
 
 Python blocks share a page's namespace. Shell lines that start with `irl-opt` or `python models/`
 must exit 0, unless they end in `# exits N`. A block with `title="name"` is saved under that name.
+Each line of a text block must be among those that the last commands printed; `...` is anything.
 """
 
 import os
@@ -22,6 +23,8 @@ BLOCK = re.compile(r"^(?:<!-- ([^\n]*?) -->\n+)?```(\w*)([^\n]*)\n(.*?)^```", re
 
 
 def run_shell_lines(text):
+    """Returns all that they printed."""
+    printed = ""
     for line in text.replace("\\\n", " ").splitlines():
         if not line.startswith(("irl-opt ", "python models/")):
             continue
@@ -30,12 +33,20 @@ def run_shell_lines(text):
         stated = re.search(r"# exits (\d)", line)
         finished = subprocess.run(command, capture_output=True, text=True, check=False)
         assert finished.returncode == (int(stated[1]) if stated else 0), (line, finished.stderr)
+        printed += finished.stdout + finished.stderr
+    return printed
+
+
+def check_shown(shown, printed):
+    for line in shown.splitlines():
+        pattern = r"\s+".join(".+" if word == "..." else re.escape(word) for word in line.split())
+        assert re.search(pattern, printed), (line, printed)
 
 
 def run_page(page, folder, with_data):
     for name in "instances", "models":
         shutil.copytree(ROOT / name, folder / name)
-    namespace = {"__name__": "__main__"}
+    namespace, printed = {"__name__": "__main__"}, None
     for remark, language, attributes, text in BLOCK.findall(page.read_text(encoding="utf-8")):
         if remark.startswith("not run") or (remark == "needs data" and not with_data):
             continue
@@ -44,7 +55,9 @@ def run_page(page, folder, with_data):
         elif language == "python":
             exec(compile(text, page.name, "exec"), namespace)
         elif language == "sh":
-            run_shell_lines(text)
+            printed = run_shell_lines(text)
+        elif language == "text" and printed is not None:
+            check_shown(text, printed)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
