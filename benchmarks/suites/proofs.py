@@ -54,10 +54,10 @@ def against_esolver(bench):
     table = Table(
         "Exact values against QSopt_ex",
         "Slippery grids with discount 0.99 and a 10 x 10 expert. Python: `load`, `solve` with "
-        "`exact=True` and `verify`. Commands: `solve --exact --out`, then `verify`, "
-        "with both start-ups. `esolver` only solves the exported LP over occupancies, which it "
+        "`exact=True` and `verify`. Command: `solve --exact --verify --out`, with its "
+        "start-up. `esolver` only solves the exported LP over occupancies, which it "
         "does faster than the dual. The fractions must be equal, as far as it prints them.",
-        ["States", "Mixed", "Python", "Commands", "esolver", "Ratio, Python", "Ratio, commands"],
+        ["States", "Mixed", "Python", "Command", "esolver", "Ratio, Python", "Ratio, command"],
     )
     if not (esolver := shutil.which("esolver")):
         table.remarks.append("Not run: esolver (Debian's qsopt-ex) is not installed.")
@@ -67,12 +67,8 @@ def against_esolver(bench):
     for seed, (side, mixed) in enumerate([(4, True)] if bench.quick else cases):
         path = grid(bench, side, mixed=mixed, seed=seed)
         ours, result = bench.time(lambda path=path: solve_and_verify(irl_opt.load(path)))
-        commands = [
-            bench.command("solve", path, "--exact", "--out", saved),
-            bench.command("verify", path, saved),
-        ]
-        assert not any(command.status for command in commands)
-        typed = sum(command.seconds for command in commands)
+        command = bench.command("solve", path, "--exact", "--verify", "--out", saved)
+        assert not command.status
         sign = irl_opt.export(irl_opt.load(path), model, exact=True).sign
         rival = bench.process([esolver, "-O", answer, model], limit=30)
         if not rival.timed_out:
@@ -81,8 +77,8 @@ def against_esolver(bench):
             # esolver cuts its lines off at about 4,096 characters.
             assert printed == expected or (len(printed) > 4000 and expected.startswith(printed))
         theirs = "over 30" if rival.timed_out else rival.seconds
-        ratios = rival.seconds / ours, rival.seconds / typed
-        table.add(side * side, "yes" if mixed else "no", ours, typed, theirs, *ratios)
+        ratios = rival.seconds / ours, rival.seconds / command.seconds
+        table.add(side * side, "yes" if mixed else "no", ours, command.seconds, theirs, *ratios)
     table.remarks.append("The target is a ratio of 2 at 400 states.")
     return table
 

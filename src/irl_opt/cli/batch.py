@@ -42,7 +42,7 @@ def solve_files(jobs: Sequence[Job], workers: int) -> int:
         for error in outcome.errors:
             complain(error if str(job.file) in error else f"{file}: {error}")
         statuses.append(outcome.status)
-    tell(f"{statuses.count(0):,} of {len(jobs):,} solved")
+    tell(f"{statuses.count(0):,} of {len(jobs):,} solved" + " and verified" * jobs[0].verify)
     return max(statuses)
 
 
@@ -58,17 +58,24 @@ def _carry_out(job: Job) -> Outcome:
         with warnings.catch_warnings(record=True) as caught:
             instance, result = job.solve()
             failures = job.save(instance, result)
+        notes = [*result.notes, *(str(warning.message) for warning in caught)]
+        status = "unexpected" if result.status.solved and exit_status(result) else result.status
+        keys: dict[str, str | bool] = {"file": str(job.file)}
+        if job.verify:
+            verdict = job.check(instance, result)
+            keys["verified"] = verdict.ok
+            notes += verdict.notes
+            if not verdict:
+                failures.append(IrlOptError(verdict.headline))
+                status = "unverified" if result.status.solved else status
         lower, upper = result.lower_bound, result.upper_bound
         gap = None if lower is None or upper is None else max(upper - lower, 0)
-        status = "unexpected" if result.status.solved and exit_status(result) else result.status
         figures = number(result.value, 9), number(gap, 2), number(result.seconds, 2)
         return Outcome(
             exit_status(result, *failures),
             [status, *figures, result.method],
-            json.dumps({"file": str(job.file), **result.to_dict()}, allow_nan=False)
-            if job.as_json
-            else "",
-            [*result.notes, *(str(warning.message) for warning in caught)],
+            json.dumps(keys | result.to_dict(), allow_nan=False) if job.as_json else "",
+            notes,
             [str(failure) for failure in failures],
         )
     except Exception as error:

@@ -13,6 +13,7 @@ from irl_opt.cli.streams import solvers_on_standard_error
 from irl_opt.core.errors import InputError, IrlOptError
 
 if TYPE_CHECKING:
+    from irl_opt.checker.verdict import Verdict
     from irl_opt.core.result import Result, Round
     from irl_opt.instance.instance import Instance
 
@@ -24,6 +25,12 @@ class Job:
     options: Mapping[str, Any]  # those of `irl_opt.solve`
     outputs: Mapping[str, Path]  # by the option that asks for each
     as_json: bool
+    verify: bool
+
+    @property
+    def checking_tolerance(self) -> float:
+        """Asking the solver for more does not make the checker's own rounding any finer."""
+        return max(float(self.options["tolerance"]), 1e-7)
 
     def solve(self, progress: Callable[[Round], None] | None = None) -> tuple[Instance, Result]:
         instance = read_instance(self.file, self.problem)
@@ -36,10 +43,13 @@ class Job:
         failures = []
         for flag, path in self.outputs.items():
             try:
-                _write(flag, instance, result, path, self.options["tolerance"])
+                _write(flag, instance, result, path, self.checking_tolerance)
             except IrlOptError as error:
                 failures.append(error)
         return failures
+
+    def check(self, instance: Instance, result: Result) -> Verdict:
+        return irl_opt.verify(instance, result, tolerance=self.checking_tolerance)
 
 
 def read_instance(file: Path, problem: str | None) -> Instance:
@@ -64,7 +74,7 @@ def _write(flag: str, instance: Instance, result: Result, path: Path, tolerance:
     elif flag == "--plot":
         irl_opt.plot(instance, result, path)
     elif flag == "--report":
-        irl_opt.report(instance, result, path, tolerance=max(tolerance, 1e-7))
+        irl_opt.report(instance, result, path, tolerance=tolerance)
     elif result.policy is None:
         raise IrlOptError(f"{flag}: this result has no policy, so {path} was not written")
     else:

@@ -12,7 +12,7 @@ from irl_opt.cli.jobs import Job, exit_status
 from irl_opt.cli.options import option
 from irl_opt.cli.paths import check_outputs, outputs_for_each
 from irl_opt.cli.progress import watching
-from irl_opt.cli.streams import complain, show, tell_notes, width
+from irl_opt.cli.streams import complain, show, tell, tell_notes, width
 
 
 def solve(
@@ -27,6 +27,9 @@ def solve(
     backend: options.Backend = "highs",
     exact: Annotated[
         bool, typer.Option("--exact", help="Also find the optimum as a fraction, and prove it.")
+    ] = False,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Then check the result, as the verify command does.")
     ] = False,
     tolerance: options.Tolerance = 1e-7,
     time_limit: options.TimeLimit = None,
@@ -54,7 +57,8 @@ def solve(
     settings = {"method": method, "backend": backend, "exact": exact, "tolerance": tolerance}
     settings |= {"time_limit": time_limit, "seed": seed}
     jobs = [
-        Job(file, problem, settings, own, as_json) for file, own in zip(files, outputs, strict=True)
+        Job(file, problem, settings, own, as_json, verify)
+        for file, own in zip(files, outputs, strict=True)
     ]
     if len(jobs) == 1:
         raise typer.Exit(_solve_file(jobs[0]))
@@ -75,4 +79,10 @@ def _solve_file(job: Job) -> int:
         failures = job.save(instance, result)
     for failure in failures:
         complain(str(failure))
+    if job.verify:
+        verdict = job.check(instance, result)
+        tell(verdict.headline)
+        tell_notes(verdict.notes)
+        if not verdict:
+            return max(1, exit_status(result, *failures))
     return exit_status(result, *failures)
