@@ -68,7 +68,7 @@ class Fatal:
 
 def test_a_worker_that_dies_loses_only_its_own_file(capsys):
     settings = [{"seed": Fatal()}, {}, {}]
-    jobs = [Job(Path("two-routes.toml"), None, own, {}, True) for own in settings]
+    jobs = [Job(Path("two-routes.toml"), None, own, {}, True, False) for own in settings]
     assert batch.solve_files(jobs, 2) == 1
     died, *others = lines_of(capsys.readouterr().out)
     assert "process died" in died["error"] and [other["value"] for other in others] == [90, 90]
@@ -87,3 +87,16 @@ def test_ctrl_c_keeps_what_is_finished_and_starts_no_more(child, endless, jobs):
     statuses = [line["status"] for line in lines_of(out)]
     assert process.returncode == 1 and "Traceback" not in err
     assert set(statuses[:2]) <= {"interrupted", "skipped"} and statuses[2:] == ["skipped"] * 2
+
+
+def test_ctrl_c_just_before_a_task_takes_over_the_signal_is_not_lost(monkeypatch):
+    install, started = workers._on_ctrl_c, []
+
+    def late(handler):
+        if handler is signal.default_int_handler:
+            signal.raise_signal(signal.SIGINT)
+        return install(handler)
+
+    monkeypatch.setattr(workers, "_on_ctrl_c", late)
+    assert list(workers.run_all(started.append, ["only"], 1)) == [workers.Lost.SKIPPED]
+    assert not started

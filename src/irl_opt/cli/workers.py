@@ -33,7 +33,7 @@ def run_all(
         if workers > 1:
             yield from _side_by_side(work, tasks, workers, pressed)
         else:
-            yield from (Lost.SKIPPED if pressed() else _heeding(work, task) for task in tasks)
+            yield from (_heeding(work, task, pressed) for task in tasks)
 
 
 @contextmanager
@@ -49,10 +49,15 @@ def _abort_next_time(*_: Any) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _heeding(work: Callable[[Task], Answer], task: Task) -> Answer | Lost:
+def _heeding(
+    work: Callable[[Task], Answer],
+    task: Task,
+    pressed: Callable[[], bool] = lambda: bool(_heard_while_idle),
+) -> Answer | Lost:
     try:
+        # Asked only once the handler is in place, so that no Ctrl-C falls between the two.
         with _on_ctrl_c(signal.default_int_handler):
-            return Lost.SKIPPED if _heard_while_idle else work(task)
+            return Lost.SKIPPED if pressed() else work(task)
     except KeyboardInterrupt:
         return Lost.SKIPPED
 
