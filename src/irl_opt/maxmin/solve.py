@@ -161,7 +161,8 @@ def _quickest(game: Game) -> str:
     # A small expert costs the same either way, because both methods hold it in their LP.
     assert model is not None
     sizes = [known.pair_count for known in set(models[1:]) if known is not None]
-    pairs = model.pair_count + sum(size for size in sizes if size > 1000 or sum(sizes) > 3000)
+    many = sum(sizes) > 3000
+    pairs = model.pair_count + sum(size for size in sizes if many or size > 1000)
     per_round = 1 if game.run.backend == "highs" else 10  # modelling layers are slow to restart
     features = len(rewards.features)
     crossing = min(100 * features, 650 * features**0.5)  # as measured on grids and random graphs

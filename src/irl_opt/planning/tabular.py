@@ -191,25 +191,21 @@ class TabularPlanner:
     def _iterate_values(self, rewards: FloatArray, largest_reward: float) -> Optimum | None:
         assert self._choice is not None
         # Before the values are known, the mean reward says roughly how large they will be.
-        choice = self._choice.copy()
-        typical = float(rewards[choice].mean()) * self.model.longest_episode
-        threshold = self._threshold(
-            largest_reward * self.model.longest_episode, typical, largest_reward
-        )
+        choice, steps = self._choice.copy(), self.model.longest_episode
+        typical = float(rewards[choice].mean()) * steps
+        threshold = self._threshold(largest_reward * steps, typical, largest_reward)
         found = self._compiled_model.iterate_values(rewards, threshold, self._values, choice)
         if found is None:
             return None
         values, residual = found
         earned = float(self.model.start @ values)
-        if threshold > 2 * self._threshold(
-            largest_reward * self.model.longest_episode, earned, largest_reward
-        ):
+        if threshold > 2 * self._threshold(largest_reward * steps, earned, largest_reward):
             self._choice, self._values = choice, values
             return None
         if not np.array_equal(choice, self._choice):
             self._choice = choice
-        lower = earned - (residual + 0.1 * threshold) * self.model.longest_episode
-        return Optimum(self._choice, values, lower, earned + residual * self.model.longest_episode)
+        lower = earned - (residual + 0.1 * threshold) * steps
+        return Optimum(self._choice, values, lower, earned + residual * steps)
 
     def _threshold(self, largest_value: float, earned: float, largest_reward: float) -> float:
         """The least gain for which a state changes its choice."""

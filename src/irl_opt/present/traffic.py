@@ -53,10 +53,11 @@ def traffic_of(policy: Policy) -> Traffic:
     def count(use: FloatArray, discounted: bool) -> Traffic:
         return Traffic(mdp, sum_by(model.mdp_pair, use, mdp.pair_count), discounted)
 
-    endless = model.never_ending(chances)
     undiscounted = mdp.horizon is not None or model.may_loop
-    if undiscounted or not np.any(endless & model.reached_by(chances)):
-        ending = chances * ~endless[model.pair_state] if model.may_loop else chances
+    if undiscounted or not np.any(model.never_ending(chances) & model.reached_by(chances)):
+        ending = chances
+        if model.may_loop:
+            ending = chances * ~model.never_ending(chances)[model.pair_state]
         region, _, visits = lifetime_visits(model, ending)
         if undiscounted or visits.sum() <= _LONGEST:
             everywhere = sum_by(region, visits, model.state_count)
