@@ -48,7 +48,7 @@ def verify(
     if not 0 < tolerance < 1:
         raise InputError(f"the tolerance is {tolerance}; give a number between 0 and 1")
     instance = load_as(instance)
-    content = read_result(result)
+    content = _claims(result) if isinstance(result, Result) else read_result(result)
     verdict = _check(instance, Audit(content, tolerance))
     if not verdict and (positions := former_positions(instance)):
         audit = Audit(content, tolerance)
@@ -102,9 +102,13 @@ def _in_own_world(instance: Instance, audit: Audit) -> Instance:
     return instance
 
 
+def _claims(result: Result) -> Mapping[str, Any]:
+    """The fields that are checked. Naming every state would take longer than the check."""
+    policy = result.agent if result.policy_is_deferred else result.policy
+    return result.to_dict(without=("values", "episodes", "policy")) | {"policy": policy}
+
+
 def read_result(result: Any) -> Mapping[str, Any]:
-    if isinstance(result, Result):
-        return result.to_dict(without=("values", "episodes"))  # which are not checked
     if isinstance(result, str | os.PathLike):
         try:
             with _without_collection():

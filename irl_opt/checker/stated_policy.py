@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import chain, compress
 from typing import Any
 
@@ -23,12 +23,8 @@ from irl_opt.numerics.arithmetic import Array, FloatArray, IntArray, Numbers, su
 def stated_policy(model: Model, audit: Audit) -> Array:
     """The result's policy, as a probability for each pair. An exact one has the certificate's
     fractions in the states where it randomises."""
-    given, mdp = audit.result.get("policy"), model.mdp
-    steps = given if mdp.horizon is not None else [given]
-    if not isinstance(steps, list) or len(steps) != (mdp.horizon or 1):
-        raise Refusal("policy", "it is not a list with one policy for each step of the horizon")
-    acting_states = list(compress(mdp.states, (~mdp.terminal).tolist()))
-    table = np.concatenate([_probabilities(step, mdp, acting_states) for step in steps])
+    mdp = model.mdp
+    table = np.concatenate([_checked(row, mdp) for row in _rows(audit.result.get("policy"), mdp)])
     try:
         policy = Policy(mdp, Numbers(table)).on_model(model)
     except InputError as error:
@@ -51,6 +47,19 @@ def stated_policy(model: Model, audit: Audit) -> Array:
     ):
         raise Refusal("policy", "its decimals are not those of the certificate's fractions")
     return exact
+
+
+def _rows(given: Any, mdp: MDP) -> Iterable[FloatArray]:
+    """For each step, a probability for each pair."""
+    if isinstance(given, Policy):
+        if given.mdp is mdp:
+            return map(given.at, range(given.steps))
+        given = given.to_dict()
+    steps = given if mdp.horizon is not None else [given]
+    if not isinstance(steps, list) or len(steps) != (mdp.horizon or 1):
+        raise Refusal("policy", "it is not a list with one policy for each step of the horizon")
+    acting_states = list(compress(mdp.states, (~mdp.terminal).tolist()))
+    return (_probabilities(step, mdp, acting_states) for step in steps)
 
 
 def _positions(names: list[str], index: Mapping[str, int]) -> IntArray:
@@ -87,7 +96,10 @@ def _probabilities(named: Any, mdp: MDP, acting_states: list[str]) -> FloatArray
     if np.any(pairs < 0):
         state = mdp.states[states[pairs.argmin()]]
         raise Refusal("policy", f"it takes an action that state {state!r} does not offer")
-    table = sum_by(pairs, probabilities, mdp.pair_count)
+    return sum_by(pairs, probabilities, mdp.pair_count)
+
+
+def _checked(table: FloatArray, mdp: MDP) -> FloatArray:
     missing = np.abs(sum_by(mdp.pair_state, table, mdp.state_count) - 1)
     invalid = ~(missing < PROBABILITY_ROUNDING) & ~mdp.terminal
     invalid[mdp.pair_state[table < 0]] = True

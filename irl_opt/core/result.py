@@ -86,6 +86,11 @@ class Result:
     # It is not part of the JSON form.
     agent: Any = field(default=None, compare=False)
 
+    @property
+    def policy_is_deferred(self) -> bool:
+        """Whether `policy` is still to be built from `agent`, which can then stand in for it."""
+        return hasattr(self.agent, "json_pieces") and vars(self)["policy"] == self.agent.to_dict
+
     def to_dict(self, without: Container[str] = ()) -> dict[str, Any]:
         content = {name: getattr(self, name) for name in _JSON_KEYS if name not in without}
         return content | {"history": [entry._asdict() for entry in self.history]}
@@ -96,13 +101,11 @@ class Result:
 
     def json_pieces(self) -> Iterator[str]:
         """The same text, a piece at a time. An action for every state and step can be huge."""
-        agent, policy = self.agent, vars(self)["policy"]
-        unread = hasattr(agent, "json_pieces") and policy == agent.to_dict
-        known, opening = self.to_dict(without=["policy"] * unread), "{"
+        known, opening = self.to_dict(without=["policy"] * self.policy_is_deferred), "{"
         for key in _JSON_KEYS:
             yield f"{opening}\n  {json.dumps(key)}: "
             if key not in known:
-                yield from agent.json_pieces()
+                yield from self.agent.json_pieces()
             elif key == "certificate":
                 yield _with_vectors(known[key])
             else:

@@ -40,8 +40,19 @@ def solved(seed, exact=False):
 @given(st.integers(0, 10**6), st.sampled_from(["direct", "lazy", "cuts"]), st.integers(-1, 1))
 def test_true_results_verify_at_any_scale(seed, method, power):
     instance = varied_problem(seed).scaled(1e9**power).instance()
-    verdict = verify(instance, irl_opt.solve(instance, method=method))
+    result = irl_opt.solve(instance, method=method)
+    verdict = verify(instance, result)
     assert verdict, str(verdict)
+    assert verify(instance, saved(result)) == verdict
+
+
+def test_a_result_in_memory_is_checked_as_it_now_stands():
+    instance = solved(0)[0].instance()
+    result = irl_opt.solve(instance)
+    assert verify(instance, result) and verify(solved(0)[0].instance(), irl_opt.solve(instance))
+    for state, actions in result.policy.items():
+        result.policy[state] = {min(set(instance.world.actions) - set(actions)): 1.0}
+    assert not verify(instance, result)
 
 
 @pytest.mark.parametrize(
