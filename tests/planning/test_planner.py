@@ -7,7 +7,7 @@ import pytest
 import reference
 import scipy.sparse as sp
 from generate import World, graph_world, grid_world
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.sparse.linalg import spsolve
 from small import mdp, plan
@@ -16,6 +16,7 @@ from irl_opt.mdp.model import resolve
 from irl_opt.mdp.reachability import proper_pairs
 from irl_opt.numerics.sparse import Sparse
 from irl_opt.planning.tabular.evaluation import Chain
+from irl_opt.planning.tabular.extrapolation import ValueHistory
 from irl_opt.planning.tabular.policy_iteration import TabularPlanner
 
 
@@ -144,3 +145,25 @@ def test_the_proper_pairs_are_those_of_some_policy_that_surely_ends(states):
     table = np.array([[float(target in targets) for target in range(4)] for _, targets in pairs])
     found = proper_pairs(Sparse.from_dense(table), np.array([state for state, _ in pairs]))
     assert found.tolist() == [{state, *targets} <= safe for state, targets in pairs]
+
+
+def test_values_are_extrapolated_almost_exactly_while_the_policy_stays_the_same():
+    rng = np.random.default_rng(0)
+    successor_features, history = rng.normal(size=(50, 3)), ValueHistory(np.ones(3), 50)
+    assert history.extrapolate(np.ones(3)) is None
+    *known, new = 1 + 0.01 * rng.normal(size=(15, 3))
+    for weights in known:
+        history.add(weights, successor_features @ weights)
+    assert history.extrapolate(new) == pytest.approx(successor_features @ new, abs=1e-5)
+
+
+@given(worlds)
+@example(random_world(262143, 0.99))
+def test_a_guess_from_weights_of_any_size_leaves_the_plan_right(drawn):
+    rng, world = drawn
+    planner = TabularPlanner(resolve(world.mdp()), compiled=True)
+    for _ in range(6):
+        weights = -rng.random(3) * 10.0 ** rng.choice([-9, 0, 0, 20])
+        unit = np.abs(weights).max()
+        best = world.start @ reference.best_values(world, weights / unit)
+        assert planner.plan(weights).upper_bound / unit == pytest.approx(best, 1e-7, 1e-8)

@@ -115,6 +115,16 @@ def back_up(packed: Packed, discount: float, values: FloatArray, updated: FloatA
 
 
 @compiled
+def change_range(values: FloatArray, updated: FloatArray) -> tuple[float, float]:
+    """The least and the greatest of updated - values."""
+    least, greatest = np.inf, -np.inf
+    for state in range(len(values)):
+        change = updated[state] - values[state]
+        least, greatest = min(least, change), max(greatest, change)
+    return least, greatest
+
+
+@compiled
 def challenge(
     first_pair: Indices,
     offsets: Indices,

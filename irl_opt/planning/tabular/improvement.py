@@ -12,7 +12,7 @@ from irl_opt.core.threads import map_in_threads
 from irl_opt.core.tolerances import GAIN_ROUNDING
 from irl_opt.mdp.model import Model
 from irl_opt.numerics.arithmetic import FloatArray, IntArray
-from irl_opt.planning.tabular.evaluation import unsigned
+from irl_opt.planning.tabular.evaluation import largest_magnitude, unsigned
 
 _SWEEPS = 4
 # From so many states a sweep is worth two threads. It is then so cheap beside an evaluation that
@@ -50,7 +50,6 @@ class CompiledModel:
     """A model's arrays as the kernels take them."""
 
     def __init__(self, model: Model) -> None:
-
         from irl_opt.planning.kernels import sweeps
 
         self._kernels, self._model, moves = sweeps, model, model.transitions
@@ -135,15 +134,18 @@ class CompiledModel:
                 progress = drift, safe_until, values, chosen, updated
                 kernels.challenge(*self._arrays, rewards, 0.1 * threshold, *progress)
                 kernels.pack_rows(*moves, rewards, chosen, packed)
-            changes = np.subtract(updated, values, out=values)
-            least, greatest = changes.min(), changes.max()
-            values, updated = updated, changes
+            least, greatest = kernels.change_range(values, updated)
+            values, updated = updated, values
             slow_steps += not improving and greatest - least > 0.85 * spread
-            spread = float(greatest - least)
+            spread = greatest - least
             drift += discount * spread
             if improving and spread <= threshold:
-                values += discount / (1 - discount) * (greatest + least) / 2
-                return values, spread / 2
+                limit = values + discount / (1 - discount) * (greatest + least) / 2
+                resolved = max(10 * largest_magnitude(limit), threshold / GAIN_ROUNDING)
+                if largest_magnitude(values) > resolved:
+                    # The rounding errors of a guess that was far too large are still in it.
+                    return self.iterate_values(rewards, threshold, limit, choice)
+                return limit, spread / 2
             if slow_steps > 1 + step // 4:
                 break
         return None

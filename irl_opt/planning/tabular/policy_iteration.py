@@ -34,6 +34,7 @@ from irl_opt.planning.tabular.evaluation import (
     Chain,
     largest_magnitude,
 )
+from irl_opt.planning.tabular.extrapolation import ValueHistory
 from irl_opt.planning.tabular.improvement import CompiledModel, Improvement, improve
 from irl_opt.planning.tabular.topological import TopologicalSolver
 
@@ -102,7 +103,12 @@ class TabularPlanner:
     def plan(self, weights: FloatArray, good_enough: float | None = None) -> Plan:
         if self._solved is not None and np.array_equal(weights, self._solved[0]):
             return self._solved[1]
+        history = self._history
+        if history and (guess := history.extrapolate(weights)) is not None:
+            self._values = guess
         optimum = self.optimise(self.rewards(weights), good_enough)
+        if history and optimum.finished and optimum.steps == math.inf:
+            history.add(weights, optimum.values)
         plan = self.describe(optimum)
         self._solved = (weights.copy(), plan) if optimum.finished else None
         return plan
@@ -358,6 +364,13 @@ class TabularPlanner:
     @cached_property
     def _topological(self) -> TopologicalSolver | None:
         return TopologicalSolver.suiting(self.model) if self._large else None
+
+    @cached_property
+    def _history(self) -> ValueHistory | None:
+        """Only iterative methods have a use for a guess."""
+        if not self._large or self._induction or self.model.may_loop:
+            return None
+        return ValueHistory(self.model.largest_features, self.model.state_count)
 
     @cached_property
     def _loops(self) -> proper_policies.LoopFinder:
