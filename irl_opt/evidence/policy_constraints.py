@@ -38,10 +38,9 @@ class PolicyConstraints:
             )
         if not rows:
             return None
-        costs = Sparse.from_dense(-np.array([row.coefficients for row in rows]))
+        costs = Sparse.from_dense(-np.array([row.coefficients for row in rows]).T)
         limits: Array = np.array([-row.bound for row in rows], model.arithmetic.dtype)
-        priced = replace(model, features=Sparse.stack([model.features.T, costs]).T)
-        return cls(rows, costs.T, limits, priced)
+        return cls(rows, costs, limits, replace(model, features=model.features.beside(costs)))
 
 
 def plan_as_maxmin(instance: Instance) -> Instance:

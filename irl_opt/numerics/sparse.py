@@ -153,6 +153,12 @@ class Sparse:
         entries = slice(None) if rows is None else np.repeat(rows, np.diff(self.offsets))
         return self.columns[entries], self.values[entries]
 
+    def beside(self, other: Sparse) -> Sparse:
+        """This matrix with the other's columns after its own."""
+        if not self.exact:
+            return Sparse.from_scipy(sp.hstack([self._view, other._view], format="csr"))
+        return Sparse.stack([self.T, other.T]).T
+
     def take_rows(self, rows: IntArray) -> Sparse:
         if not self.exact:
             return Sparse.from_scipy(self._view[rows])

@@ -47,7 +47,7 @@ class PolicyPoint:
     def mixing(cls, weights: FloatArray, plans: Sequence[Plan]) -> PolicyPoint:
         """From mixture weights as a solver gives them: a little below 0, or not summing to 1."""
         # A tiny weight still counts if its policy is very much longer than the others.
-        sizes = np.array([np.abs(plan.feature_expectations).max() for plan in plans])
+        sizes = np.abs([plan.feature_expectations for plan in plans]).max(axis=1)
         counts = np.maximum(weights, weights * sizes / (np.abs(weights) @ sizes or 1))
         used = [(weights[j], plans[j]) for j in np.flatnonzero(counts > MIXTURE_NOISE).tolist()]
         total = sum(weight for weight, plan in used if not plan.ray)

@@ -10,7 +10,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from irl_opt.core.result import Status
+from irl_opt.core.tolerances import LP_NOISE
 from irl_opt.mdp.planner import Plan
 from irl_opt.numerics.arithmetic import FloatArray
 from irl_opt.problems.maxmin.game import Candidate, Game
@@ -74,7 +77,9 @@ class Cuts:
             good_enough = max(centre.value, self._master.best_known(weights)) + offset
             good_enough += game.target_gap(good_enough)
         # A response this near to its bound either gives a cut or lowers the upper bound.
-        gap = 0.25 * (centre.upper_bound - self._master.value)
+        # Weights that come up twice are likely to be the last, and deserve a nearer one.
+        share = 0.01 if np.allclose(weights, centre.weights, LP_NOISE, 0) else 0.25
+        gap = share * (centre.upper_bound - self._master.value)
         plan = game.policies.best_response(shifted, good_enough, gap)
         earned = float(shifted @ plan.feature_expectations)
         value = (earned if plan.upper_bound is None else plan.upper_bound) - offset
