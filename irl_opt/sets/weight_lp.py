@@ -79,7 +79,10 @@ class WeightLP:
         self._session = Session(Program(variables, rows, interior_start=few), Run(backend=backend))
         self.add_rows, self.set_rhs = self._session.add_rows, self._session.set_rhs
         self._cuts: list[Cut] = []
-        self._alike: dict[tuple[int | None, int | None], list[Cut]] = defaultdict(list)
+        # The rows (coefficients, bound) of the cuts so far, by condition and by slack.
+        self._alike: dict[tuple[int | None, int | None], FloatArray] = defaultdict(
+            lambda: np.empty((0, len(rewards.features) + 1))
+        )
         self._options = backend, compact
         self._seen = 0  # how many of the reward set's cuts have been looked at
 
@@ -175,7 +178,8 @@ class WeightLP:
             self.add_rows(self._relaxed(rows, [cut.relaxed_by for cut in new]))
             self._cuts += new
             for cut in new:
-                self._alike[cut.condition, cut.relaxed_by].append(cut)
+                key, row = (cut.condition, cut.relaxed_by), np.append(cut.coefficients, cut.bound)
+                self._alike[key] = np.vstack([self._alike[key], row])
 
     def _find_cuts(self, solution: Solution) -> bool:
         weights, slack, units = solution.values["w"], solution.values["slack"], self.rewards.units
@@ -189,9 +193,10 @@ class WeightLP:
 
     def _is_deeper(self, cut: Cut, weights: FloatArray) -> bool:
         """A solver that leaves a known cut violated would be handed the same one for ever."""
-        alike = (known.violation(weights) for known in self._alike[cut.condition, cut.relaxed_by])
+        known = self._alike[cut.condition, cut.relaxed_by]
+        leads = (np.append(cut.coefficients, cut.bound) - known) @ np.append(-weights, 1)
         noise = 0.1 * LP_FEASIBILITY * self.rewards.units.size_of(cut.coefficients)
-        return cut.violation(weights) > max(alike, default=-np.inf) + noise
+        return bool(np.all(leads > noise))
 
 
 def worst_case_from(

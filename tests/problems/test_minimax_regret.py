@@ -232,3 +232,9 @@ def test_the_stand_alone_model_agrees(root, monkeypatch, name, form):
     path, model = root / f"instances/{name}.toml", importlib.import_module("minimax_regret_cvxpy")
     value, _ = getattr(model, form)(importlib.import_module("maxmin_data").read(path), "HIGHS")
     assert solved(irl_opt.with_problem(irl_opt.load(path), KIND)).value == pytest.approx(value)
+
+
+def test_only_the_plans_that_the_certificate_needs_count_against_its_size(monkeypatch):
+    monkeypatch.setattr(adversary, "MOST_VALUES", 0)  # which leaves room for 100 plans
+    result = solved(generate.graph_problem(3, 10, 5).instance(kind=KIND))
+    assert result.details["planner_calls"] > 150

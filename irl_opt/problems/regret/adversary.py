@@ -22,10 +22,10 @@ from irl_opt.problems.regret.oracle import Halfspace, RewardOracle
 from irl_opt.problems.regret.responses import respond
 from irl_opt.sets.policy_set import TabularPolicySet
 
-# Past these the search gives up: a minute or two of work, and a certificate of 200 MB at most.
+# Past these the search gives up: a minute or two of work, and a certificate of 250 MB at most.
 MOST_VERTICES, MOST_PLANS, MOST_VALUES = 400_000, 20_000, 10_000_000
 _MOST_CORNERS = 14  # a box with more sides has too many corners to plan for
-_MOST_ASCENTS = 20
+_MOST_ASCENTS, _CUTS_PER_WEIGHT = 20, 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +78,18 @@ class OuterApproximation:
         if plan.upper_bound is not None and not plan.ray:
             self._bounds[place] = self._all_bounds[number] = plan.upper_bound
 
+    def prune(self) -> None:
+        """Keep only the plans from which the current vertices have their bounds."""
+        vertices, needed = self.polyhedron.vertices, set(self.polyhedron.current.tolist())
+        kept = {}
+        for number in reversed(range(len(vertices))):
+            if number in needed:
+                if (plan := self.plans.get(number)) is not None:
+                    kept[number] = plan
+                if plan is None or plan.ray:
+                    needed.update(parent for parent, _ in vertices[number].parents)
+        self.plans = kept
+
     def regrets(self, expectations: Array) -> Array:
         """An upper bound at each current vertex. Along a ray it is plus or minus infinity."""
         polyhedron = self.polyhedron
@@ -99,7 +111,13 @@ class Adversary:
         self.parts: list[OuterApproximation] = []
         self.complete = False  # whether the parts cover P_R
         self.exhausted = False  # whether the search has used up its budget
-        self._most_plans = min(MOST_PLANS, MOST_VALUES // policies.model.state_count + 100)
+        self._planned, self._most_kept = 0, MOST_VALUES // policies.model.state_count + 100
+        self._most_cuts = self._cuts() + _CUTS_PER_WEIGHT * policies.size * len(groups)
+
+    @property
+    def may_ascend(self) -> bool:
+        """Large experts make P_R nearly round, and each LP over it then takes dozens of cuts."""
+        return self._cuts() < self._most_cuts and not self._run.stopped
 
     def witness(self, group: int, weights: Array) -> Witness:
         weights = np.clip(weights, *self.groups[group].box)
@@ -112,7 +130,7 @@ class Adversary:
         """A local maximum of the regret, by turns over the weights and over the rival."""
         best, lp = start, self.groups[start.group].lp
         for _ in range(_MOST_ASCENTS):
-            if lp is None or best.rival.ray or self._run.stopped:
+            if lp is None or best.rival.ray or not self.may_ascend:
                 break
             gains = best.rival.feature_expectations - expectations
             weights = lp.worst_case(-gains).weights
@@ -141,6 +159,7 @@ class Adversary:
             plan = part.plans.get(int(polyhedron.current[place]))
             if plan is None:  # even if it must go: the new vertices inherit its bound
                 part.record(place, self.respond(weights))
+                self._planned += 1
             elif cut := oracle.separate(weights, ray, polyhedron):
                 part.cut(cut)
             else:
@@ -179,6 +198,15 @@ class Adversary:
         vertices = sum(
             len(p.polyhedron.vertices) * max(len(p.polyhedron.free), 7) ** 2 for p in self.parts
         )
-        plans = sum(len(part.plans) for part in self.parts)
-        self.exhausted |= vertices > MOST_VERTICES * 7**2 or plans > self._most_plans
+        if not self.exhausted and self._kept() > 1.25 * self._most_kept:
+            for part in self.parts:
+                part.prune()
+            self.exhausted = self._kept() > self._most_kept
+        self.exhausted |= vertices > MOST_VERTICES * 7**2 or self._planned > MOST_PLANS
         return not self.exhausted and not self._run.stopped
+
+    def _kept(self) -> int:
+        return sum(len(part.plans) for part in self.parts)
+
+    def _cuts(self) -> int:
+        return sum(len(oracle.lp.rewards.cuts) for oracle in self.groups if oracle.lp)

@@ -173,7 +173,7 @@ class MinimaxRegret:
             return True
         for group, oracle in enumerate(self.groups):
             for _ in range(_RESTARTS):
-                if oracle.lp is None or self.run.stopped:
+                if oracle.lp is None or not self.adversary.may_ascend:
                     break
                 direction = self._random.normal(size=len(expectations)) / oracle.units.weights
                 start = self.adversary.witness(group, oracle.lp.worst_case(direction).weights)

@@ -81,12 +81,10 @@ def _with_flow(problem: MinimaxRegret, witness: Witness) -> Entry:
 def _orthant(problem: MinimaxRegret, part: OuterApproximation) -> Entry:
     """The cuts in order, and values at the vertices from which the last ones inherit bounds."""
     polyhedron, oracle = part.polyhedron, problem.groups[part.group]
-    needed, planned = set(polyhedron.current.tolist()), []
-    for number in reversed(range(len(polyhedron.vertices))):
-        if number not in needed:
-            continue
-        if (plan := part.plans.get(number)) is None or plan.ray:
-            needed.update(parent for parent, _ in polyhedron.vertices[number].parents)
+    part.prune()
+    planned = []
+    for number, plan in part.plans.items():
+        if plan.ray:
             continue
         weights = polyhedron.point(number)
         entry = problem.policies.certificate(plan, weights)
