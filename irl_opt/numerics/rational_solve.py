@@ -20,7 +20,7 @@ from irl_opt.core.memory import require_memory
 from irl_opt.core.processes import isolated
 from irl_opt.core.run import Run
 from irl_opt.numerics.arithmetic import Array, IntArray, Scalar
-from irl_opt.numerics.lu import lu_solver
+from irl_opt.numerics.lu import factorise
 from irl_opt.numerics.sparse import Sparse
 
 _DENSE_SIZE = 24  # up to here, FLINT's dense solver is quicker
@@ -99,7 +99,7 @@ class _Digits:
         self.norms = np.add.reduceat(np.abs(entries), starts)
         self.matrix = Sparse(matrix.offsets, matrix.columns, entries, matrix.width)
         scaled = (entries / self.norms[rows]).astype(float), matrix.columns, matrix.offsets
-        self._solve = lu_solver(sp.csr_array(scaled, shape=matrix.shape).tocsc())
+        self._solve = factorise(sp.csr_array(scaled, shape=matrix.shape).tocsc()).solve
 
     def __iter__(self) -> Iterator[tuple[int, IntArray, int]]:
         """(shift, digit, a bound on what is left in units of that digit), while floats can tell."""

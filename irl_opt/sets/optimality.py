@@ -29,7 +29,7 @@ from irl_opt.mdp.model import Model
 from irl_opt.mdp.planner import Plan
 from irl_opt.mdp.reachability import reachable
 from irl_opt.numerics.arithmetic import Array, FloatArray, Scalar
-from irl_opt.numerics.lu import lu_solver
+from irl_opt.numerics.lu import factorise
 from irl_opt.numerics.sparse import Sparse
 from irl_opt.numerics.vectors import pack
 from irl_opt.planning.routing.route_planner import RoutePlanner
@@ -224,7 +224,7 @@ def _balanced(model: Model, flow: FloatArray, mass: float, greedy: FloatArray) -
         normal = bellman.T @ weighted
         normal += sp.diags_array(FLOW_RIDGE * normal.diagonal() + FLOW_WEIGHT**2)
         missing = mass * model.start - flow @ bellman
-        refined = np.maximum(flow + weighted @ lu_solver(normal.tocsc())(missing), 0)
+        refined = np.maximum(flow + weighted @ factorise(normal.tocsc()).solve(missing), 0)
         if np.abs(mass * model.start - refined @ bellman).sum() < np.abs(missing).sum():
             flow = refined
     return flow

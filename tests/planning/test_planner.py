@@ -14,7 +14,9 @@ from small import mdp, plan
 
 from irl_opt.mdp.model import resolve
 from irl_opt.mdp.reachability import proper_pairs
+from irl_opt.numerics.lu import factorise
 from irl_opt.numerics.sparse import Sparse
+from irl_opt.planning.tabular import evaluation
 from irl_opt.planning.tabular.evaluation import Chain
 from irl_opt.planning.tabular.extrapolation import ValueHistory
 from irl_opt.planning.tabular.policy_iteration import TabularPlanner
@@ -167,3 +169,14 @@ def test_a_guess_from_weights_of_any_size_leaves_the_plan_right(drawn):
         unit = np.abs(weights).max()
         best = world.start @ reference.best_values(world, weights / unit)
         assert planner.plan(weights).upper_bound / unit == pytest.approx(best, 1e-7, 1e-8)
+
+
+def test_a_small_world_whose_factors_fill_in_soon_goes_to_the_iterative_solver(monkeypatch):
+    rng, factorised = np.random.default_rng(0), []
+    monkeypatch.setattr(
+        evaluation, "factorise", lambda *a, **k: factorised.append(a) or factorise(*a, **k)
+    )
+    planner = TabularPlanner(resolve(graph_world(rng, 1200, 3, 0.95).mdp()))
+    for _ in range(20):
+        planner.plan(rng.normal(size=3))
+    assert 0 < len(factorised) < 20

@@ -210,11 +210,11 @@ def test_a_factor_that_cannot_fit_is_refused(monkeypatch):
 
 def test_factors_in_a_worker_solve_and_fail_as_they_do_here(monkeypatch):
     monkeypatch.setattr(lu, "QUICK_ORDER", 0)
-    solve = lu.lu_solver(sp.csc_array([[2.0, 1], [0, 4]]))
+    solve = lu.factorise(sp.csc_array([[2.0, 1], [0, 4]])).solve
     assert solve(np.array([4.0, 8])) == pytest.approx([1, 2])
     assert solve(np.array([2.0, 9]), "T") == pytest.approx([1, 2])
     with pytest.raises(RuntimeError, match="singular"):
-        lu.lu_solver(sp.csc_array(np.ones((2, 2))))
+        lu.factorise(sp.csc_array(np.ones((2, 2))))
 
 
 def test_exact_elimination_in_a_worker(monkeypatch):

@@ -13,7 +13,7 @@ from irl_opt.core.errors import SolverError
 from irl_opt.core.tolerances import BEST_REDUCTION, RAREST_VISITS, SOLVE_ROUNDING
 from irl_opt.mdp.model import Model
 from irl_opt.numerics.arithmetic import FloatArray, IntArray
-from irl_opt.numerics.lu import lu_solver
+from irl_opt.numerics.lu import LU, factorise
 from irl_opt.numerics.sparse import Sparse, owners_of, positions_in
 
 COMPILED_ENTRIES = 12_000  # below this, loading numba takes longer than the whole job
@@ -46,6 +46,7 @@ class Chain:
         self.rows = np.arange(self._size, dtype=np.int32) if rows is None else rows
         large = len(transitions.values) > COMPILED_ENTRIES
         self._iterative = large if compiled is None else compiled
+        self.factor_entries = 0  # of its sparse LU factors, once it has any
 
     def values(
         self, rewards: FloatArray, guess: FloatArray | None = None, residual: float = 0.0
@@ -85,7 +86,7 @@ class Chain:
             # cannot leak into the states that do not lead to it.
             if self._size <= _DENSE_STATES:
                 return lapack.dgetrs(*self._dense_factors, rhs, trans=int(not transposed))[0]
-            return self._factors(rhs, "N" if transposed else "T")
+            return self._factors.solve(rhs, "N" if transposed else "T")
         except (RuntimeError, np.linalg.LinAlgError):
             raise SolverError(
                 "a policy's episodes last too long to evaluate in floating point; "
@@ -108,13 +109,15 @@ class Chain:
         return factors, swaps
 
     @cached_property
-    def _factors(self) -> Any:
+    def _factors(self) -> LU:
         offsets, columns, weights = self._moves()
         states = np.arange(self._size + 1, dtype=np.int32)
         entries = np.insert(weights, offsets[:-1], 1), np.insert(columns, offsets[:-1], states[:-1])
         matrix = sp.csc_array((*entries, offsets + states), shape=(self._size, self._size))
         # The matrix is diagonally dominant, so it needs no pivoting.
-        return lu_solver(matrix, diag_pivot_thresh=0, relax=1, panel_size=1)
+        factors = factorise(matrix, diag_pivot_thresh=0, relax=1, panel_size=1)
+        self.factor_entries = factors.entry_count
+        return factors
 
     @cached_property
     def _split(self) -> _Split:

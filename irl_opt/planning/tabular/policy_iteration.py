@@ -38,7 +38,7 @@ from irl_opt.planning.tabular.extrapolation import ValueHistory
 from irl_opt.planning.tabular.improvement import CompiledModel, Improvement, improve
 from irl_opt.planning.tabular.topological import TopologicalSolver
 
-_UNCOMPILED_WORK = 4_000_000  # rounds times transitions that take about as long as loading numba
+_UNCOMPILED_WORK = 4_000_000  # takes about as long as loading numba
 _THREAD_ENTRIES = 50_000  # a smaller plan is mostly Python, which holds the interpreter's lock
 _USUAL_ROUNDS = 16
 _FAR_SIGHTED = 500  # steps; a plan that looks less far ahead gains nothing from a warm start
@@ -78,6 +78,9 @@ class TabularPlanner:
     ) -> None:
         self.model = model
         self.calls = 0
+        self.work = (
+            0  # over all rounds, the transitions or, if they are more, the LU factors' entries
+        )
         self._run = run
         self._gap = gap if gap is not None else 0.001 * run.tolerance if run else 0.0
         self._large = compiled or model.transitions.entry_count > COMPILED_ENTRIES
@@ -223,6 +226,8 @@ class TabularPlanner:
         earlier, coarsest = self._rounds, 0.0
         while True:
             self._rounds += 1
+            factored = self._chain.factor_entries if self._chain else 0
+            self.work += max(model.transitions.entry_count, factored)
             number = self._rounds - earlier
             if model.may_loop or not self._compiled:
                 slack = 0.0  # with discount 1, an error could close a loop that gains nothing
@@ -359,7 +364,7 @@ class TabularPlanner:
 
     @property
     def _compiled(self) -> bool:
-        return self._large or self._rounds * self.model.transitions.entry_count > _UNCOMPILED_WORK
+        return self._large or self.work > _UNCOMPILED_WORK
 
     @cached_property
     def _topological(self) -> TopologicalSolver | None:
