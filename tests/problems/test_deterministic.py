@@ -87,8 +87,9 @@ def test_an_infinite_bound_rules_out_a_branch():
 
 
 def test_a_solver_without_integers_says_so():
-    with pytest.raises(irl_opt.IrlOptError, match="no integer variables"):
-        irl_opt.solve(pure(menu()), backend="clarabel")
+    assert solved(pure(menu()), backend="clarabel").method == "branch-and-bound"
+    result = solved(pure(menu(), rounds=1), "approximate", backend="clarabel")
+    assert any("no integer variables" in note for note in result.notes)
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0.9, 1]), st.booleans())

@@ -6,7 +6,7 @@ import math
 from dataclasses import replace
 from typing import TypedDict
 
-from irl_opt.core.errors import InputError
+from irl_opt.core.errors import BackendError, InputError
 from irl_opt.core.result import Result, Status
 from irl_opt.core.run import Run
 from irl_opt.evidence.policy_constraints import plan_as_maxmin
@@ -28,6 +28,8 @@ from irl_opt.sets.trust_region import holding
 
 # By default the tree has this many pairs over all its nodes, within these numbers of nodes.
 _TREE_PAIRS, _FEWEST_NODES, _MOST_NODES = 500_000, 50, 1000
+# Once the tree has a policy, the MILP gets half as long as the search so far, within these limits.
+_FEWEST_MILP_SECONDS, _MILP_SECONDS = 2.0, 20.0
 _NONE = "No deterministic policy meets the constraints, though one that randomises does."
 _UNPROVEN = (
     "After {:,} nodes of branch and bound, {}. Raise `rounds` under [problem] to search further."
@@ -61,21 +63,40 @@ def solve_deterministic(instance: Instance, run: Run, method: str | None = None)
     model, tree = formulation.policies.model, BranchAndBound(instance, relaxed)
     if relaxed.lower is not None and relaxed.lower.point.policy is not None:
         tree.offer(model.best_pairs(relaxed.lower.point.policy))
-    by_milp = not tree.finished and not run.stopped
-    if by_milp and (choice := milp_choice(instance, relaxed.game)) is not None:
-        tree.offer(choice)
-    usual = min(max(_TREE_PAIRS // model.pair_count, _FEWEST_NODES), _MOST_NODES)
-    tree.search(instance.problem.rounds or usual)
+    method, notes = relaxed.result.method, list[str]()
+    if not tree.finished:
+        usual = min(max(_TREE_PAIRS // model.pair_count, _FEWEST_NODES), _MOST_NODES)
+        method, notes = _search(instance, relaxed.game, tree, instance.problem.rounds or usual)
 
     result = _result(formulation, relaxed.game, tree)
-    result.method = "milp" if by_milp else relaxed.result.method
+    result.method = method
     randomised = relaxed.result.value if relaxed.result.status is Status.OPTIMAL else None
     cost = None if randomised is None or result.value is None else max(randomised - result.value, 0)
     result.details |= DeterministicDetails(
         randomised_value=randomised, cost_of_determinism=cost, nodes=tree.nodes
     )
-    result.notes += formulation.observed.notes
+    result.notes += [*notes, *formulation.observed.notes]
     return result
+
+
+def _search(
+    instance: Instance, game: Game, tree: BranchAndBound, most_nodes: int
+) -> tuple[str, list[str]]:
+    """The tree first, since its rounding mostly finds the optimum. Returns what ran, and notes."""
+    run, method, notes = game.run, "branch-and-bound", []
+    tree.search(most_nodes, min(_MILP_SECONDS, run.seconds_left / 2))
+    if not tree.finished and not run.stopped:
+        seconds = max(run.seconds / 2, _FEWEST_MILP_SECONDS) if tree.best else math.inf
+        try:
+            choice = milp_choice(instance, game, min(seconds, _MILP_SECONDS, run.seconds_left / 2))
+        except BackendError as error:
+            notes.append(f"The MILP was not solved: {error}.")
+        else:
+            method = "milp"
+            if choice is not None:
+                tree.offer(choice)
+        tree.search(most_nodes)
+    return method, notes
 
 
 def _result(formulation: Formulation, game: Game, tree: BranchAndBound) -> Result:

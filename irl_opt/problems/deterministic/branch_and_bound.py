@@ -55,6 +55,7 @@ class BranchAndBound:
         self._constraints = PolicyConstraints.of(instance, self._model)
         self.best: LowerBound | None = None
         self.nodes, self._closed = 0, -math.inf  # the highest bound of a leaf that cannot be split
+        self._work = 0  # of all the nodes' planners, so that later ones use the compiled kernels
         self._open: list[tuple[float, int, Node]] = []
         self.root = self._node(np.ones(self._model.pair_count, dtype=bool))
 
@@ -66,11 +67,11 @@ class BranchAndBound:
     def finished(self) -> bool:
         return self.upper_bound <= self._enough
 
-    def search(self, most_nodes: int) -> None:
+    def search(self, most_nodes: int, spared_seconds: float = 0.0) -> None:
         """Split the node with the highest bound, and of equals the newest."""
         run = self._game.run
         while self._open and -self._open[0][0] > self._enough:
-            if run.stopped or self.nodes >= most_nodes:
+            if run.stopped or self.nodes >= most_nodes or run.seconds_left < spared_seconds:
                 return
             node = heapq.heappop(self._open)[2]
             if (pair := self._branching_pair(node)) is None:
@@ -114,11 +115,13 @@ class BranchAndBound:
             return node
         part, pairs = found
         policies = policy_set_of(self._instance, part)
+        policies.planner.work = self._work
         if clash := policies.clash:
             node.proof = lambda: clash.certificate
             return node
         run = Run(tolerance=self._game.run.tolerance)
         solution = solve_game(replace(self._game, policies=policies, run=run), bounds_only=True)
+        self._work = policies.planner.work
         upper = self._past_the_best(solution) if solution.cone else solution.upper
         node.bound = math.inf if upper is None or upper.bound is None else upper.bound
         if upper is not None and upper.bound is not None:

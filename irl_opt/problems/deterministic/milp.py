@@ -19,12 +19,14 @@ from irl_opt.problems.maxmin.methods.direct import direct_program
 from irl_opt.programs.program import Rows, Variables
 from irl_opt.programs.session import solve_program
 
-_MOST_SECONDS = 20.0  # or half of the time left, after which the solver's best so far is taken
 _MOST_VISITS = 1000.0  # to one state, where discount 1 sets no limit
 
 
-def milp_choice(instance: Instance, game: Game) -> IntArray | None:
-    """A pair for each state. None if the solver finds none, or the LP cannot be written."""
+def milp_choice(instance: Instance, game: Game, seconds: float) -> IntArray | None:
+    """A pair for each state: the best that the solver finds in this time.
+
+    None if it finds none, or the LP cannot be written.
+    """
     policies, rewards = game.policies.tabular("a MILP"), game.rewards
     if any(condition.model is None for condition in rewards.conditions):
         return None
@@ -49,7 +51,7 @@ def milp_choice(instance: Instance, game: Game) -> IntArray | None:
             Variables("z", size, np.zeros(size), np.ones(size), integer=True),
         ],
         rows=[*program.rows, *rows],
-        patience=min(_MOST_SECONDS, game.run.seconds_left / 2),
+        patience=seconds,
     )
     try:
         solution = solve_program(program, game.run)
