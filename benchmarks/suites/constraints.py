@@ -1,15 +1,20 @@
-"""Three binding constraints on the policy: beside the plain problem, and general solvers."""
+"""Constraints on the policy, and one route within a budget, against general solvers."""
 
 import itertools
+from functools import partial
 
 import numpy as np
+import scipy.sparse as sp
 from generate import graph_problem, grid_problem
-from harness import Table, geometric_mean
+from harness import Table, agree, geometric_mean
+from scipy.optimize import milp
+from scipy.spatial import Delaunay
 from suites.maxmin import fastest_rival, fresh_solve
 
 import irl_opt
 
 TIGHTENING = 0.9  # of what the plain optimum collects
+MILP_SECONDS = 30
 
 
 def draw(seed, family, side):
@@ -36,6 +41,11 @@ def draw(seed, family, side):
 
 
 def run(bench):
+    yield three_constraints(bench)
+    yield one_route(bench)
+
+
+def three_constraints(bench):
     table = Table(
         "Three binding constraints",
         "The worlds of the suite `maxmin` with 8 features, 2 experts and a mixed optimum. The "
@@ -75,4 +85,57 @@ def run(bench):
         f"Geometric means: {geometric_mean(slower):.1f}x the plain problem's time, and "
         f"{geometric_mean(ahead):.0f}x ahead of the rival."
     )
-    yield table
+    return table
+
+
+def road_network(seed, size):
+    """Random junctions, joined to their neighbours. Quick roads tend to be dear."""
+    rng = np.random.default_rng(seed)
+    places = np.vstack([[0, 0], [1, 1], rng.random((size - 2, 2))])
+    first, neighbours = Delaunay(places).vertex_neighbor_vertices
+    tails = np.repeat(np.arange(size), np.diff(first))
+    lengths = np.linalg.norm(places[tails] - places[neighbours], axis=1)
+    speeds = rng.uniform(1, 3, len(tails))
+    tolls = lengths * speeds**2 * rng.random(len(tails))
+    return {"from": tails, "to": neighbours, "minutes": 100 * lengths / speeds, "toll": tolls}
+
+
+def by_milp(roads, budget):
+    """The least minutes, with a binary for each road. None if HiGHS does not finish."""
+    count = len(roads["to"])
+    leaving, arriving = (
+        sp.csr_array((np.ones(count), (roads[end], np.arange(count)))) for end in ("from", "to")
+    )
+    supply = np.append([1, -1], np.zeros(leaving.shape[0] - 2))
+    found = milp(
+        roads["minutes"],
+        constraints=[(leaving - arriving, supply, supply), (roads["toll"][None], 0, budget)],
+        integrality=1,
+        bounds=(0, 1),
+        options={"time_limit": MILP_SECONDS, "mip_rel_gap": 1e-7},
+    )
+    return found.fun if found.status == 0 else None
+
+
+def one_route(bench):
+    table = Table(
+        "One route within a budget",
+        "The quickest route across a planar network for half the tolls of the quickest of all. Our "
+        f"time includes the check. The MILP runs on HiGHS for at most {MILP_SECONDS} s.",
+        ["Junctions", "Status", "irl-opt (s)", "MILP (s)", "Ratio"],
+    )
+    for size, number in [(50, 0)] if bench.quick else itertools.product((1000, 10_000), range(3)):
+        roads = road_network([bench.seed, number], size)
+        world = {"discount": 1, "start": 0, "goal": 1, "network": {"edges": roads}}
+        plan = {"kind": "plan", "weights": {"minutes": -1}}
+        plain = irl_opt.build(mdps={"town": world}, problem=plan)
+        budget = 0.5 * irl_opt.solve(plain).feature_expectations["toll"]
+        limits = [{"terms": {"toll": 1}, "max": budget}]
+        limited = irl_opt.with_problem(plain, constraints=limits, deterministic=True)
+        ours, result = bench.time(partial(fresh_solve, limited))
+        theirs, minutes = bench.time(partial(by_milp, roads, budget), 1)
+        if minutes is not None and result.status == "optimal":
+            agree(f"{size} junctions", -result.value, minutes, 1e-6)
+        shown = f"over {MILP_SECONDS}" if minutes is None else theirs
+        table.add(size, result.status, ours, shown, theirs / ours)
+    return table

@@ -52,6 +52,11 @@ class Part:
             raise self.damaged("it has a negative entry")
         return vector
 
+    def index(self, count: int) -> int:
+        if type(self.content) is not int or not 0 <= self.content < count:
+            raise self.damaged(f"it is not a whole number below {count}")
+        return self.content
+
     def rational(self) -> Scalar:
         try:
             return read_rational(self.content)

@@ -37,20 +37,24 @@ def advantages(model: Model, weights: Array, values: Array) -> Array:
     return model.action_values(model.features @ weights, values) - values[model.pair_state]
 
 
+def highest_advantages(model: Model, weights: Array, values: Array, audit: Audit) -> FloatArray:
+    """Fw - BV in floats, plus its rounding error."""
+    sizes = np.abs(values)
+    terms = model.action_values(abs(model.features) @ np.abs(weights), sizes)
+    return advantages(model, weights, values) + audit.rounding * (terms + sizes[model.pair_state])
+
+
 def best_return(model: Model, weights: Array, proof: Part, audit: Audit) -> Scalar | None:
     """No policy earns more than d.V, plus its expected total of the excess of Fw over BV."""
     if model.staged and proof.content == {}:
         values = model.staged.best_values(model.features @ weights, model.discount)
     else:
         values = proof.vector(model.state_count)
-    excess = advantages(model, weights, values)
     if audit.exact:
         (whole,), scale = cleared(values)
-        return None if excess.max() > 0 else model.start @ whole / scale
-    sizes = np.abs(values)
-    terms = model.action_values(abs(model.features) @ np.abs(weights), sizes)
-    excess += audit.rounding * (terms + sizes[model.pair_state])
-    own = float(model.start @ sizes)
+        return None if advantages(model, weights, values).max() > 0 else model.start @ whole / scale
+    excess = highest_advantages(model, weights, values, audit)
+    own = float(model.start @ np.abs(values))
     if not own:  # the start's value is 0, so only the smallest reward can say what is small
         own = least_positive(smallest_by_column(model.features) * np.abs(weights))
     enough = NEGLIGIBLE * audit.tolerance * own if audit.sharp else np.inf

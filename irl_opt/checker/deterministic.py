@@ -16,7 +16,8 @@ from irl_opt.checker.stated_policy import stated_policy
 from irl_opt.evidence.policy_constraints import PolicyConstraints, plan_as_maxmin
 from irl_opt.instance.instance import Instance
 from irl_opt.mdp.model import Model, resolve
-from irl_opt.mdp.submodel import branches, submodel
+from irl_opt.mdp.submodel import branches, least_occupancy, submodel
+from irl_opt.numerics.arithmetic import BoolArray, IntArray
 
 
 def check_deterministic_plan(instance: Instance, audit: Audit) -> None:
@@ -65,7 +66,7 @@ def _upper_bound(instance: Instance, model: Model, audit: Audit) -> float:
     if instance.baseline is not None:
         proof = audit.certificate["baseline"]
         baseline = expert_behaviour(instance.baseline, instance, proof, audit)[0]
-    for part, leaf in _leaves(model, audit.certificate["tree"]):
+    for part, leaf, fixed in _leaves(model, audit.certificate["tree"]):
         policies = AllowedPolicies(part, PolicyConstraints.of(instance, part), audit)
         if "values" not in leaf:
             return math.inf
@@ -81,25 +82,41 @@ def _upper_bound(instance: Instance, model: Model, audit: Audit) -> float:
         bound = (
             best - (baseline.at_least(weights) if baseline else 0) if best is not None else math.inf
         )
+        if fixed is not None and not audit.exact:
+            least = policies.reduced_costs(weights, leaf)[fixed].min(initial=math.inf)
+            bound -= least_occupancy(part) * max(least, 0)
         highest = max(highest, bound if bound < math.inf else math.inf)  # NaN proves nothing
     return highest
 
 
-def _leaves(model: Model, tree: Part) -> Iterator[tuple[Model, Part]]:
-    """Those that hold a policy which ends, each with the part of the model that is left to it."""
-    waiting = [np.ones(model.pair_count, dtype=bool)]
+def _leaves(model: Model, tree: Part) -> Iterator[tuple[Model, Part, BoolArray | None]]:
+    """Those that hold a policy which ends, each with the part of the model that is left to it.
+
+    A node with `kept` pairs is a leaf for the policies that use any other, which are marked. Its
+    child is the model of the kept pairs, numbered afresh.
+    """
+    waiting = [(model, np.ones(model.pair_count, dtype=bool))]
     for node in tree.each():
         if not waiting:
             raise tree.damaged("it goes on after its last leaf")
-        allowed = waiting.pop()
+        model, allowed = waiting.pop()
         if "pair" in node:
-            pair = node["pair"].content
-            if not isinstance(pair, int) or not 0 <= pair < model.pair_count:
-                raise node.damaged("it names no pair")
-            waiting += reversed(branches(model, allowed, pair))
-        elif not model.states_with(allowed).all():
-            raise node.damaged("it leaves a state with no action")
-        elif found := submodel(model, allowed):
-            yield found[0], node
+            sides = branches(model, allowed, node["pair"].index(model.pair_count))
+            waiting += [(model, side) for side in reversed(sides)]
+        elif (found := _submodel(model, allowed, node)) and "kept" in node:
+            part, kept = found[0], np.zeros(found[0].pair_count, dtype=bool)
+            kept[[pair.index(len(kept)) for pair in node["kept"].each()]] = True
+            if (reduced := _submodel(part, kept, node)) is None:
+                raise node.damaged("it keeps no policy that ends")
+            waiting.append((reduced[0], np.ones(reduced[0].pair_count, dtype=bool)))
+            yield part, node, ~kept
+        elif found:
+            yield found[0], node, None
     if waiting:
         raise tree.damaged("a branch has no leaf")
+
+
+def _submodel(model: Model, allowed: BoolArray, node: Part) -> tuple[Model, IntArray] | None:
+    if not model.states_with(allowed).all():
+        raise node.damaged("it leaves a state with no action")
+    return submodel(model, allowed)

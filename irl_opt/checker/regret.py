@@ -13,7 +13,7 @@ from irl_opt.checker.bellman import flow_features, returned_policy
 from irl_opt.checker.consistent_weights import ConsistentWeights
 from irl_opt.checker.intervals import Expectations
 from irl_opt.checker.maxmin import check_maxmin
-from irl_opt.checker.regret_bounds import highest, index_in, regret_bound
+from irl_opt.checker.regret_bounds import highest, regret_bound
 from irl_opt.checker.side_constraints import AllowedPolicies
 from irl_opt.core.tolerances import REGRET_TERMS
 from irl_opt.instance.instance import Instance
@@ -54,7 +54,7 @@ class _Sets:
     def witness(self, proof: Part, earned: Expectations) -> Array:
         weights = proof["weights"].vector(len(earned.features))
         self.require_consistent(
-            index_in(proof["group"], len(self.groups)), weights, earned.totals, proof
+            proof["group"].index(len(self.groups)), weights, earned.totals, proof
         )
         return weights
 
@@ -99,7 +99,7 @@ def _check_policy(sets: _Sets, proofs: list[Part]) -> None:
     if _is_direction(worst):
         raise worst.damaged("it is a direction")
     sets.require_consistent(
-        index_in(worst["group"], len(proofs)), weights, lost.totals, worst, "weights"
+        worst["group"].index(len(proofs)), weights, lost.totals, worst, "weights"
     )
     audit.check("weights", True, "they are consistent with all the evidence")
     if not audit.exact:

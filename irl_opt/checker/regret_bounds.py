@@ -26,7 +26,7 @@ def regret_bound(
         return _affine(policies.model, facts, earned, proof["affine"], policies.audit)
     if "orthants" not in proof:
         return None
-    split = [index_in(part, len(facts.features)) for part in proof["split"].each()]
+    split = [part.index(len(facts.features)) for part in proof["split"].each()]
     if not all(facts.lower[axis] < 0 < facts.upper[axis] for axis in split):
         raise proof["split"].damaged("a weight does not take both signs")
     parts, boxes = (
@@ -45,12 +45,6 @@ def highest(bounds: list[Scalar]) -> Scalar | None:
     return max(bounds) if all(x is not None and x == x for x in bounds) else None
 
 
-def index_in(part: Part, count: int) -> int:
-    if type(part.content) is not int or not 0 <= part.content < count:
-        raise part.damaged(f"it is not a whole number below {count}")
-    return part.content
-
-
 def _over_vertices(
     policies: AllowedPolicies, facts: ConsistentWeights, earned: Expectations, proof: Part
 ) -> Scalar | None:
@@ -61,7 +55,7 @@ def _over_vertices(
         raise proof.damaged("its orthant has no corner")
     for cut in proof["cuts"].each():
         if "bound" in cut:
-            polyhedron.cut_to_bound(index_in(cut["bound"], size))
+            polyhedron.cut_to_bound(cut["bound"].index(size))
             continue
         row = cut["row"].vector(size + 1)
         least = facts.least(Expectations.of(row[:-1]), cut["multipliers"], audit)
@@ -69,7 +63,7 @@ def _over_vertices(
             raise Refusal("upper_bound", "a cut is not shown to hold for all consistent weights")
         polyhedron.cut(row[:-1], row[-1])
     count = len(polyhedron.vertices)
-    planned = {index_in(part["vertex"], count): part for part in proof["vertices"].each()}
+    planned = {part["vertex"].index(count): part for part in proof["vertices"].each()}
     bounds: list[Scalar] = []
     for number in range(count):
         if number in planned:
@@ -108,7 +102,7 @@ def _affine(
     """best(w) <= d.Zw + the best return under the highest rewards."""
     size, box = len(facts.features), [facts.lower.copy(), facts.upper.copy()]
     for end in proof["ranges"].each():
-        axis, side = index_in(end["weight"], size), int(end["sign"].content != 1)
+        axis, side = end["weight"].index(size), int(end["sign"].content != 1)
         sign = -1 if side else 1
         least = facts.least(
             Expectations.of(sign * np.eye(1, size, axis)[0]), end["multipliers"], audit

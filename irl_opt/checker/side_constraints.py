@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from irl_opt.checker.audit import Audit, Part, show
-from irl_opt.checker.bellman import best_return, flow_features, policy_features
+from irl_opt.checker.bellman import best_return, flow_features, highest_advantages, policy_features
 from irl_opt.checker.stated_policy import stated_policy
 from irl_opt.evidence.policy_constraints import PolicyConstraints
 from irl_opt.instance.instance import Instance
@@ -30,11 +30,13 @@ class AllowedPolicies:
 
     def best_return(self, weights: Array, proof: Part) -> Scalar | None:
         """An upper bound from the proof's `values` and, with constraints, its `prices`."""
-        if self.constraints is None:
-            return best_return(self.model, weights, proof["values"], self.audit)
-        priced = np.append(weights, -proof["prices"].amounts(len(self.constraints.limits)))
-        best = best_return(self.constraints.priced, priced, proof["values"], self.audit)
+        best = best_return(*self._lagrangian(weights, proof), proof["values"], self.audit)
         return None if best is None else best + self.spent(proof)
+
+    def reduced_costs(self, weights: Array, proof: Part) -> Array:
+        """For each pair, the least by which a unit of its occupancy lowers that bound."""
+        values = proof["values"].vector(self.model.state_count)
+        return -highest_advantages(*self._lagrangian(weights, proof), values, self.audit)
 
     def spent(self, proof: Part) -> Scalar:
         """The most that an allowed policy pays at the proof's prices."""
@@ -68,6 +70,12 @@ class AllowedPolicies:
             for use, mass in (occupancy, 1), (flow, 0):
                 spent = flow_features(priced, use, mass, audit, "status")
                 self._check(spent.features + spent.errors, spent.totals, limits * mass)
+
+    def _lagrangian(self, weights: Array, proof: Part) -> tuple[Model, Array]:
+        if self.constraints is None:
+            return self.model, weights
+        prices = proof["prices"].amounts(len(self.constraints.limits))
+        return self.constraints.priced, np.append(weights, -prices)
 
     def _check(self, features: Array, totals: Array, limits: Array) -> None:
         assert self.constraints is not None

@@ -25,3 +25,11 @@ def submodel(model: Model, allowed: BoolArray) -> tuple[Model, IntArray] | None:
     kept = reachable(model.transitions, model.pair_state, allowed, model.start != 0)
     pairs = np.flatnonzero(allowed & kept[model.pair_state])
     return part_of(model, kept, pairs), pairs
+
+
+def least_occupancy(model: Model) -> float:
+    """A deterministic policy uses each pair at least this much, or never. 0 if moves can fail."""
+    horizon, discount = model.mdp.horizon, float(model.discount)
+    if np.any(model.transitions.values != 1) or (horizon is None and discount < 1):
+        return 0.0
+    return float(model.start[model.start != 0].min()) * discount ** (horizon or 0)

@@ -156,6 +156,14 @@ class ConstrainedPolicySet(TabularPolicySet):
     def prices(self, plan: Plan) -> Mapping[str, FloatArray]:
         return {"prices": plan.policy.prices}
 
+    def allows(self, occupancy: FloatArray) -> bool:
+        costs, limits = self.constraints.costs, self.constraints.limits
+        sizes = abs(costs).rmatvec(occupancy) + np.abs(limits)
+        return bool(np.all(costs.rmatvec(occupancy) <= limits + LP_FEASIBILITY * sizes))
+
+    def reduced_costs(self, plan: Plan, weights: FloatArray) -> FloatArray:
+        return super().reduced_costs(plan, np.append(weights, -plan.policy.prices))
+
     def certificate(self, plan: Plan, weights: FloatArray) -> Mapping[str, object]:
         return self.exact_certificate({"V": plan.policy.greedy.values, **self.prices(plan)})
 

@@ -205,10 +205,19 @@ class TabularPolicySet(PolicySet):
         model = self.model
         if plan.values is None or plan.visits is None:
             return False
-        scores = model.action_values(model.features @ weights, plan.values)
-        tied = scores >= plan.values[model.pair_state] - allowed
+        tied = self.reduced_costs(plan, weights) <= allowed
         tied[plan.policy] = False
         return not np.any(plan.visits[model.pair_state[tied]] > 10 * OCCUPANCY_ROUNDING)
+
+    def allows(self, occupancy: FloatArray) -> bool:
+        """Whether it meets the side constraints."""
+        return True
+
+    def reduced_costs(self, plan: Plan, weights: FloatArray) -> FloatArray:
+        """For each pair, what a unit of its occupancy loses against this best response."""
+        model, values = self.planner.model, self.greedy(plan).values
+        assert values is not None
+        return values[model.pair_state] - model.action_values(model.features @ weights, values)
 
     def certificate(self, plan: Plan, weights: FloatArray) -> Mapping[str, object]:
         """The entries which prove that no policy earns more than this best response."""

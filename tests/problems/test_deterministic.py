@@ -3,6 +3,7 @@
 import itertools
 
 import generate
+import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,6 +11,8 @@ from hypothesis import strategies as st
 from small import choice, maxmin, mdp, simplex
 
 import irl_opt
+from irl_opt.mdp.model import resolve
+from irl_opt.mdp.submodel import least_occupancy
 
 
 def pure(instance, **settings):
@@ -108,3 +111,60 @@ def test_the_optimum_is_that_of_brute_force(seed, discount, limited):
     constraints = [{"terms": {"f0": 1}, "max": limit}] * limited
     result = solved(problem.instance(deterministic=True, constraints=constraints))
     assert result.value == pytest.approx(best, abs=1e-7)
+
+
+def toll_roads(seed, side):
+    """A street grid on which the quick roads are the dear ones. Tolls are whole numbers."""
+    rng, roads = np.random.default_rng(seed), nx.DiGraph()
+    for a, b in nx.convert_node_labels_to_integers(nx.grid_2d_graph(side, side)).edges:
+        toll = int(rng.integers(1, 6))
+        roads.add_edges_from([(a, b), (b, a)], toll=toll, minutes=rng.uniform(6, 9) - toll)
+    return roads, side**2 - 1
+
+
+def one_route(roads, goal, budget, **world):
+    world = {"discount": 1, "start": 0, "goal": goal, "network": {"edges": roads}, **world}
+    limit = {"terms": {"toll": 1}, "max": budget}
+    problem = {"kind": "plan", "weights": {"minutes": -1}, "constraints": [limit]}
+    return pure(irl_opt.build(mdps={"town": world}, problem=problem))
+
+
+def quickest_within(roads, goal, budget):
+    """A shortest path among the pairs of a junction and the toll paid so far."""
+    paying = nx.DiGraph([((goal, paid), "end", {"minutes": 0}) for paid in range(budget + 1)])
+    for a, b, road in roads.edges(data=True):
+        for paid in range(budget + 1 - road["toll"]):
+            paying.add_edge((a, paid), (b, paid + road["toll"]), minutes=road["minutes"])
+    return nx.shortest_path_length(paying, (0, 0), "end", "minutes")
+
+
+@pytest.mark.parametrize(("seed", "horizon"), [(0, None), (1, None), (3, 40)])
+def test_one_route_through_a_town_is_proven(seed, horizon):
+    roads, goal = toll_roads(seed, 8 if horizon else 20)
+    budget = nx.shortest_path_length(roads, 0, goal, "toll") + 11
+    result = solved(one_route(roads, goal, budget, horizon=horizon))
+    assert result.value == pytest.approx(-quickest_within(roads, goal, budget))
+    assert any("kept" in node for node in result.certificate["tree"])
+
+
+def test_pairs_may_be_dropped_only_if_their_reduced_costs_rule_them_out():
+    instance = pure(menu())
+    saved = solved(instance).to_dict()
+    (root,) = solved(pure(menu(), rounds=1), "approximate").certificate["tree"]
+    only_c = {**root, "weights": {"entries": [1.0, 0.0]}, "values": {"entries": [0.0, 0.3]}}
+    saved["certificate"]["tree"] = [root | {"kept": [0, 3]}, only_c]
+    assert not irl_opt.verify(instance, saved)
+    assert irl_opt.verify(instance, saved | {"status": "approximate", "upper_bound": 0.5})
+
+
+def test_a_pair_that_may_be_used_rarely_is_not_ruled_out_by_its_full_loss():
+    rare, sure = {"s": 0.01, "t": 0.99}, {"s": 1}
+    moves = ("s", "a", "t", {"x": 1}), ("t", "a", "end", {"x": 1})
+    for keys, least in [
+        ({"start": sure}, 1),
+        ({"start": rare}, 0.01),
+        ({"start": sure, "discount": 0.5, "horizon": 2}, 0.25),
+        ({"start": sure, "discount": 0.5}, 0),
+    ]:
+        world = maxmin(mdp(*moves) | keys, {"bounds": {"x": [0, 1]}}).world
+        assert least_occupancy(resolve(world)) == least

@@ -26,8 +26,6 @@ from irl_opt.problems.plan.value_programs import given_weights
 from irl_opt.sets.certificate_parts import Entry, heading
 from irl_opt.sets.trust_region import holding
 
-# By default the tree has this many pairs over all its nodes, within these numbers of nodes.
-_TREE_PAIRS, _FEWEST_NODES, _MOST_NODES = 500_000, 50, 1000
 # Once the tree has a policy, the MILP gets half as long as the search so far, within these limits.
 _FEWEST_MILP_SECONDS, _MILP_SECONDS = 2.0, 20.0
 _NONE = "No deterministic policy meets the constraints, though one that randomises does."
@@ -65,8 +63,7 @@ def solve_deterministic(instance: Instance, run: Run, method: str | None = None)
         tree.offer(model.best_pairs(relaxed.lower.point.policy))
     method, notes = relaxed.result.method, list[str]()
     if not tree.finished:
-        usual = min(max(_TREE_PAIRS // model.pair_count, _FEWEST_NODES), _MOST_NODES)
-        method, notes = _search(instance, relaxed.game, tree, instance.problem.rounds or usual)
+        method, notes = _search(instance, relaxed.game, tree)
 
     result = _result(formulation, relaxed.game, tree)
     result.method = method
@@ -79,12 +76,10 @@ def solve_deterministic(instance: Instance, run: Run, method: str | None = None)
     return result
 
 
-def _search(
-    instance: Instance, game: Game, tree: BranchAndBound, most_nodes: int
-) -> tuple[str, list[str]]:
+def _search(instance: Instance, game: Game, tree: BranchAndBound) -> tuple[str, list[str]]:
     """The tree first, since its rounding mostly finds the optimum. Returns what ran, and notes."""
     run, method, notes = game.run, "branch-and-bound", []
-    tree.search(most_nodes, min(_MILP_SECONDS, run.seconds_left / 2))
+    tree.search(instance.problem.rounds, min(_MILP_SECONDS, run.seconds_left / 2))
     if not tree.finished and not run.stopped:
         seconds = max(run.seconds / 2, _FEWEST_MILP_SECONDS) if tree.best else math.inf
         try:
@@ -95,7 +90,7 @@ def _search(
             method = "milp"
             if choice is not None:
                 tree.offer(choice)
-        tree.search(most_nodes)
+        tree.search(instance.problem.rounds)
     return method, notes
 
 
