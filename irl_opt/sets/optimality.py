@@ -48,9 +48,9 @@ def bellman_blocks(model: Model, suffix: str, unit: float, cost: Array | None = 
     return Blocks([values], [Rows(f"bellman{suffix}", terms, ">=", zeros, model.pair_label)])
 
 
-def values_entry(model: Model, values: Array) -> Mapping[str, object]:
+def values_entry(model: Model, values: Array | None) -> Mapping[str, object]:
     """Values in a certificate. Over a horizon the checker's own recursion finds them."""
-    return {} if model.staged else pack(values)
+    return {} if model.staged or values is None else pack(values)
 
 
 def cut_of(condition: ExpertConstraint, plan: Plan, index: int) -> Cut:

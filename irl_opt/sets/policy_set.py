@@ -221,10 +221,9 @@ class TabularPolicySet(PolicySet):
 
     def certificate(self, plan: Plan, weights: FloatArray) -> Mapping[str, object]:
         """The entries which prove that no policy earns more than this best response."""
-        values = (
-            TabularPlanner(self.model).plan(weights).values if plan.values is None else plan.values
-        )
-        assert values is not None
+        values = plan.values
+        if values is None and not self.model.staged:
+            values = TabularPlanner(self.model).plan(weights).values
         return {"values": values_entry(self.model, values)}
 
     def exact_certificate(self, solution: Mapping[str, Array]) -> Mapping[str, object]:

@@ -24,6 +24,7 @@ from irl_opt.sets.policy_set import TabularPolicySet
 
 # Past these the search gives up: a minute or two of work, and a certificate of 250 MB at most.
 MOST_VERTICES, MOST_PLANS, MOST_VALUES = 400_000, 20_000, 10_000_000
+_MOST_CHOICES = 200_000_000  # states times steps times plans: 1 GB
 _MOST_CORNERS = 14  # a box with more sides has too many corners to plan for
 _MOST_ASCENTS, _CUTS_PER_WEIGHT = 20, 400
 
@@ -111,7 +112,9 @@ class Adversary:
         self.parts: list[OuterApproximation] = []
         self.complete = False  # whether the parts cover P_R
         self.exhausted = False  # whether the search has used up its budget
-        self._planned, self._most_kept = 0, MOST_VALUES // policies.model.state_count + 100
+        # Over a horizon the certificate holds no values, so only the policies take up memory.
+        most = _MOST_CHOICES if policies.model.staged else MOST_VALUES
+        self._planned, self._most_kept = 0, most // policies.model.state_count + 100
         self._most_cuts = self._cuts() + _CUTS_PER_WEIGHT * policies.size * len(groups)
 
     @property
@@ -158,7 +161,8 @@ class Adversary:
             weights, ray = polyhedron.points[place].copy(), bool(polyhedron.is_ray[place])
             plan = part.plans.get(int(polyhedron.current[place]))
             if plan is None:  # even if it must go: the new vertices inherit its bound
-                part.record(place, self.respond(weights))
+                plan, staged = self.respond(weights), self.policies.model.staged
+                part.record(place, self.policies.compact(plan) if staged else plan)
                 self._planned += 1
             elif cut := oracle.separate(weights, ray, polyhedron):
                 part.cut(cut)
