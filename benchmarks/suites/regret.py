@@ -52,20 +52,23 @@ def against_milp(bench):
 def large(bench):
     table = Table(
         "Minimax regret with six free weights",
-        "Slippery grids with discount 0.99 and two experts. Times include the check.",
-        ["States", "Experts' states", "Epsilon", "Seconds", "Status", "Gap", "Result, MB"],
+        "Slippery grids and random graphs, with two experts. Times include the check.",
+        ["World", "States", "Experts' states", "Epsilon", "Seconds", "Status", "Gap", "Result, MB"],
     )
     side = 4 if bench.quick else 50
-    for demo, epsilon in (
-        [(3, 0.02)] if bench.quick else [(5, 0.02), (5, 0.5), (10, 0.5), (50, 0.5)]
-    ):
-        problem = grid_problem(bench.seed, side, 7, epsilon=epsilon, demo_side=demo)
+    cases = [("grid", *case) for case in [(5, 0.02), (5, 0.5), (10, 0.5), (50, 0.5)]]
+    cases += [("graph", *case) for case in [(3, 0.5), (5, 0.02), (12, 0.02), (12, 0.5)]]
+    for family, demo, epsilon in [("grid", 3, 0.02)] if bench.quick else cases:
+        if family == "grid":
+            problem = grid_problem(bench.seed, side, 7, epsilon=epsilon, demo_side=demo)
+        else:
+            problem = graph_problem(bench.seed, side**2, 7, epsilon=epsilon, demo_size=demo**2)
         seconds, result = bench.time(
             partial(irl_opt.solve, problem.instance(kind=KIND), time_limit=60), 1
         )
         gap = 1 - result.lower_bound / result.upper_bound
         size = len(result.to_json()) / 1e6
-        table.add(side**2, demo**2, epsilon, seconds, result.status, gap, size)
+        table.add(family, side**2, demo**2, epsilon, seconds, result.status, gap, size)
     table.remarks.append("The target is 60 s.")
     return table
 

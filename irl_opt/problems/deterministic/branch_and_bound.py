@@ -174,20 +174,12 @@ class BranchAndBound:
         solution = solve_game(replace(self._game, policies=policies, run=run), bounds_only=True)
         self._work = policies.planner.work
         upper = self._past_the_best(solution) if solution.cone else solution.upper
-        node.bound = math.inf if upper is None or upper.bound is None else upper.bound
+        node.bound = math.inf
         if upper is not None and upper.bound is not None:
-            weights, rewards = upper.weights, self._game.rewards
-            bounding = policies.certificate(upper.response, weights)
-            node.proof = lambda: {
-                "weights": pack(weights),
-                "expert_values": rewards.membership(weights),
-                **bounding,
-            }
+            node.bound, node.proof = upper.bound, self._proof(policies, upper)
             if least := least_occupancy(part.model):
-                node.part, node.losses = (
-                    part,
-                    least * policies.reduced_costs(upper.response, weights),
-                )
+                node.part = part
+                node.losses = least * policies.reduced_costs(upper.response, upper.weights)
         occupancy = np.zeros(len(part.pairs))
         if solution.lower is not None and solution.lower.point.occupancy is not None:
             occupancy = solution.lower.point.occupancy
@@ -196,6 +188,15 @@ class BranchAndBound:
             node.pair = int(np.searchsorted(scope.pairs, part.pairs[pair]))
         heapq.heappush(self._open, (-node.bound, -self.nodes, node))
         return node
+
+    def _proof(self, policies: TabularPolicySet, upper: UpperBound) -> Callable[[], Entry]:
+        weights, rewards = upper.weights, self._game.rewards
+        bounding = policies.certificate(upper.response, weights)
+        return lambda: {
+            "weights": pack(weights),
+            "expert_values": rewards.membership(weights),
+            **bounding,
+        }
 
     def _past_the_best(self, solution: GameSolution) -> UpperBound | None:
         """Where every worst case is infinite: weights far enough out to close the node."""
