@@ -50,6 +50,8 @@ def run(bench):
         "arrivals", sum(float(r["flow"]) for r in rows if r["action"] == "stop"), len(trips), 1e-9
     )
     timed("Safe routes for 200 pairs", 20, "routes", safe, folder / "pairs.csv", "--out", out)
+    regret = timed("Minimax regret", 10, "solve", safe, "--problem", "minimax-regret", "--json")
+    agree("the regret", regret.json()["value"], 0.551316, 1e-5)
     explained = timed("`explain`", 6, "explain", safe, "--json").json()
     agree("the guarantee", explained["guarantee"], content["expected"]["value"], 1e-6)
     timed("`verify` of the fit", None, "verify", fit, result)

@@ -58,6 +58,11 @@ def test_the_safe_route_across_borlange(borlange):
     assert len(result.to_json()) < 3_000_000
 
 
+def test_the_least_regret_across_borlange(borlange):
+    result = irl_opt.solve(irl_opt.with_problem(borlange, "minimax-regret"))
+    assert (result.status, result.value) == ("optimal", pytest.approx(0.551316, abs=1e-6))
+
+
 def test_the_fastest_route_across_borlange_guarantees_less(borlange):
     fastest = irl_opt.solve(irl_opt.with_problem(borlange, "plan", weights={"travel_time": -1}))
     assert irl_opt.worst_case(borlange, fastest)["value"] == pytest.approx(-6.126034, abs=1e-6)
