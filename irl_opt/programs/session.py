@@ -107,7 +107,8 @@ class Session:
         duals = found.duals * (self._sign * self._objective_scale) / self._row_scale
         objective = self._constant + self._cost @ x
         if self._square is not None:
-            objective += self._square @ x**2
+            with np.errstate(over="ignore"):  # HiGHS can call a diverged QP optimal
+                objective += self._square @ x**2
         return Solution(
             SolverStatus.SOLVED,
             float(objective),

@@ -182,6 +182,8 @@ class TabularPolicySet(PolicySet):
         if len(mixture) == 1 and _same_policy(mixture[0][1], fallback):
             occupancy = None if rare else self.occupancy(fallback)
         elif point.occupancy is None:
+            if model.state_count > _KEPT_STATES:  # each plan's visits must be found again
+                mixture = basic_mixture(mixture)
             mixed = sum((x * self.occupancy(plan) for x, plan in mixture), 0 * policy)
             policy = policy_from(model, mixed, policy, OCCUPANCY_ROUNDING)
             # A mixture's occupancy is its policy's, unless it has loops that it never enters.
@@ -237,6 +239,22 @@ class TabularPolicySet(PolicySet):
     def prices(self, plan: Plan) -> Mapping[str, FloatArray]:
         """The values, for this best response, of the variables of `value_blocks` other than V."""
         return {}
+
+
+def basic_mixture(mixture: Weighted) -> Weighted:
+    """The same feature expectations from at most k + 1 of the plans (Caratheodory's theorem)."""
+    columns = np.array([[*plan.feature_expectations, not plan.ray] for _, plan in mixture]).T
+    if len(mixture) <= 2 * len(columns):
+        return mixture
+    from scipy.optimize import nnls
+
+    weights = np.array([x for x, _ in mixture])
+    sizes = np.abs(columns) @ weights
+    rows = columns[sizes > 0] / sizes[sizes > 0, None]
+    basic, residual = nnls(rows, rows @ weights, maxiter=100 * len(mixture))
+    if residual > MIXTURE_NOISE:
+        return mixture
+    return [(float(basic[j]), mixture[j][1]) for j in np.flatnonzero(basic).tolist()]
 
 
 def _same_policy(one: Plan, other: Plan) -> bool:
