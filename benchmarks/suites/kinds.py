@@ -18,7 +18,13 @@ FEATURES, EPISODES, STEPS = 6, 200, 100
 SIZES = 25, 2_500, 25_000
 PATIENCE = 20  # seconds; a method that is stopped gets no larger instance
 LOGGED = "maxent", "gail", "cloning", "scores"  # the kinds whose expert is a log of episodes
-CASES = [(name, method, {}) for name, kind in KINDS.items() for method in kind.methods]
+ELSEWHERE = "minimax-regret", "cvar"  # they have suites of their own
+CASES = [
+    (name, method, {})
+    for name, kind in KINDS.items()
+    for method in kind.methods
+    if name not in ELSEWHERE
+]
 CASES.insert(CASES.index(("maxent", "newton", {})) + 1, ("maxent", "newton", {"entropy": "paths"}))
 
 
@@ -47,7 +53,8 @@ def at_three_sizes(bench, shape):
             if stopped := result.status == "time_limit":
                 seconds = f"{cell(seconds)}*"
             elif result.status == "optimal" and kind not in LOGGED:
-                agree(method, optima.setdefault((kind, size), result.value), result.value, 1e-5)
+                problem = kind, size, result.details.get("l1")  # whose default `pdhg` finds roughly
+                agree(method, optima.setdefault(problem, result.value), result.value, 1e-5)
             if len(python) == 2 and not stopped:
                 growth = seconds / python[1]
             python.append(seconds)
