@@ -23,7 +23,8 @@ def regret_bound(
 ) -> Scalar | None:
     """None if the proof gives no finite bound."""
     if "affine" in proof and not policies.audit.exact:
-        return _affine(policies.model, facts, earned, proof["affine"], policies.audit)
+        bound = _by_expert if "condition" in proof["affine"] else _affine
+        return bound(policies.model, facts, earned, proof["affine"], policies.audit)
     if "orthants" not in proof:
         return None
     split = [part.index(len(facts.features)) for part in proof["split"].each()]
@@ -94,6 +95,17 @@ def highest_rewards(
         )
     terms = np.maximum(*(shaped.values * side[shaped.columns] for side in (lower, upper)))
     return errors + sum_by(shaped.rows, terms + SUM_ROUNDING * np.abs(terms), model.pair_count)
+
+
+def _by_expert(
+    model: Model, facts: ConsistentWeights, earned: Expectations, proof: Part, audit: Audit
+) -> float | None:
+    """best(w) <= w.mu_E + epsilon, if the expert acts in the world itself."""
+    condition, expert = facts.conditions[proof["condition"].index(len(facts.conditions))][0]
+    if condition.model is not model or condition.factor != 1 or facts.hull:
+        raise proof.damaged("its condition is not about the best return in the world")
+    least = facts.least(earned - expert, proof["multipliers"], audit)
+    return None if least is None else condition.epsilon - least
 
 
 def _affine(

@@ -238,3 +238,48 @@ def test_only_the_plans_that_the_certificate_needs_count_against_its_size(monkey
     monkeypatch.setattr(adversary, "MOST_VALUES", 0)  # which leaves room for 100 plans
     result = solved(generate.graph_problem(3, 10, 5).instance(kind=KIND))
     assert result.details["planner_calls"] > 150
+
+
+def watched_at_home(seed, size, k):
+    """The expert acts in the world itself, and the weights have the default box."""
+    rng = np.random.default_rng(seed)
+    world = generate.grid_world(rng, size, k, 0.95).mdp()
+    truth = dict(zip(world.features, [*(-rng.uniform(0.5, 3, k - 1)).tolist(), 3], strict=True))
+    expert = {"optimal_for": truth, "epsilon": 0.1}
+    return irl_opt.build(mdps={"home": world}, experts=[expert], problem={"kind": KIND})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_with_an_expert_in_the_world_the_least_regret_is_that_in_rationals(seed):
+    instance = watched_at_home(seed, 3, 3)
+    assert solved(instance).value == pytest.approx(solved(instance, exact=True).value)
+
+
+def test_an_expert_in_the_world_proves_its_epsilon_without_vertices():
+    instance = watched_at_home(0, 8, 8)
+    result = solved(instance)
+    assert result.value == pytest.approx(0.1)
+    assert result.certificate["groups"][0]["affine"]["condition"] == 0
+    assert not irl_opt.verify(irl_opt.with_epsilon(instance, 0.2), result)
+
+
+def test_a_stopped_search_is_no_worse_than_the_expert_in_the_world():
+    instance = watched_at_home(0, 8, 8)
+    result = irl_opt.solve(instance, time_limit=0)
+    assert result.upper_bound == pytest.approx(0.1) and irl_opt.verify(instance, result)
+
+
+def test_an_expert_in_another_mdp_proves_nothing_of_the_world():
+    world = choice(a={"x": 1}, b={"y": 1})
+    problem, expert = {"kind": KIND, "mdp": "home"}, {"policy": {"s": "a"}, "epsilon": 0.1}
+
+    def watched_in(place, **mdps):
+        experts = [expert | {"mdp": place}]
+        return irl_opt.build(mdps={"home": world, **mdps}, experts=experts, problem=problem)
+
+    forged = json.loads(solved(watched_in("home")).to_json())
+    nothing = {"stated": {"entries": []}, "conditions": {"entries": [0.0]}}
+    nothing["flows"] = [{"at": [], "entries": []}]
+    forged["certificate"]["groups"][0]["affine"] = {"condition": 0, "multipliers": nothing}
+    verdict = irl_opt.verify(watched_in("away", away=choice(a={"x": 1}, b={"y": 0.5})), forged)
+    assert "not about the best return in the world" in str(verdict)

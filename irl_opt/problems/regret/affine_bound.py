@@ -3,6 +3,7 @@
 For any successor features Z, best(w) = d.Zw + the best return under the rewards (F - BZ)w. Give
 each pair the most that it can earn in the bounding box of P_R, and one plan bounds that return for
 every w. With the policy's own Z those rewards are its advantages. With Z = 0 they are Fw.
+An expert who acts in the world itself gives such a bound outright: best(w) <= w.mu_E + epsilon.
 """
 
 from __future__ import annotations
@@ -75,3 +76,22 @@ def affine_bound(
             }
             best = AffineBound(optimum.upper_bound - worst.bound, entry)
     return best
+
+
+def expert_bound(
+    policies: TabularPolicySet, oracle: RewardOracle, point: PolicyPoint
+) -> AffineBound | None:
+    """The least that some expert's condition gives. None if no expert acts in this world."""
+    lp, bounds = oracle.lp, []
+    for index, condition in enumerate(oracle.rewards.conditions):
+        if lp is None or condition.model is not policies.model or condition.factor != 1:
+            continue
+        direction = point.feature_expectations - condition.earned
+        worst = lp.worst_case(direction)
+        if not losses_outside(lp.rewards, worst, np.abs(direction)).any():
+            entry = {
+                "condition": index,
+                "multipliers": oracle.rewards.certificate(worst.multipliers),
+            }
+            bounds.append(AffineBound(condition.epsilon - worst.bound, entry))
+    return min(bounds, key=lambda bound: bound.value, default=None)

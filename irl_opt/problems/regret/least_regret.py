@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from irl_opt.core.run import Run
 from irl_opt.core.tolerances import DEFAULT_TOLERANCE, SPREAD, SUM_ROUNDING
 from irl_opt.numerics.arithmetic import Array, Scalar, as_floats
 from irl_opt.problems.regret.adversary import Adversary, Witness
-from irl_opt.problems.regret.affine_bound import AffineBound, affine_bound
+from irl_opt.problems.regret.affine_bound import AffineBound, affine_bound, expert_bound
 from irl_opt.problems.regret.oracle import FEW_WEIGHTS, RewardOracle
 from irl_opt.problems.regret.regret_master import Equilibrium, Master
 from irl_opt.sets.policy_set import PolicyPoint, TabularPolicySet
@@ -64,13 +64,18 @@ class MinimaxRegret:
             assert oracle.some_weights is not None
             self.master.add(self.adversary.witness(group, oracle.some_weights))
 
-    def solve(self) -> RegretSolution:
+    def solve(self, experts: Sequence[PolicyPoint] = ()) -> RegretSolution:
+        """`experts` are the occupancies of those who act in this world."""
         master, run, local_rounds = self.master, self.run, 0
         while True:
             if loop := next((w for w in master.witnesses if w.rival.ray), None):
                 return RegretSolution(Status.UNBOUNDED, loop=loop)
             if (found := master.solve()).infinite:
                 return RegretSolution(Status.UNBOUNDED, found)
+            # An expert's regret is epsilon all over a side of P_R, so every vertex would be needed.
+            for point, worst in self._imitations(found, experts, only_unbeaten=True):
+                if self._is_proven(found, point, worst):
+                    return RegretSolution(Status.OPTIMAL, found, point, worst)
             expectations = found.point.feature_expectations
             if self.free > FEW_WEIGHTS and local_rounds < _MOST_LOCAL_ROUNDS:
                 local_rounds += 1
@@ -83,8 +88,12 @@ class MinimaxRegret:
                 break
         point = self.policies.policy_for(found.point, found.response, rare=True)
         worst = self.worst_regret(point)
-        closed = self.is_closed(found.bound, worst, point.feature_expectations)
-        closed = closed and not self._cancels(worst, point.feature_expectations)
+        if not self._is_proven(found, point, worst):
+            point, worst = min(
+                [(point, worst), *self._imitations(found, experts)],
+                key=lambda one: np.inf if one[1].upper is None else one[1].upper,
+            )
+        closed = self._is_proven(found, point, worst)
         short = Status.APPROXIMATE if self.adversary.exhausted else Status.STALLED
         return RegretSolution(
             Status.OPTIMAL if closed else run.stopped or short, found, point, worst
@@ -123,6 +132,27 @@ class MinimaxRegret:
     def is_closed(self, lower: Scalar, worst: WorstRegret, expectations: Array) -> bool:
         allowed = 0 if self.exact else self.run.tolerance * worst.witness.scale(expectations)
         return worst.upper is not None and bool(worst.upper - max(lower, 0) <= allowed)
+
+    def _is_proven(self, found: Equilibrium, point: PolicyPoint, worst: WorstRegret) -> bool:
+        expectations = point.feature_expectations
+        closed = self.is_closed(found.bound, worst, expectations)
+        return closed and not self._cancels(worst, expectations)
+
+    def _imitations(
+        self, found: Equilibrium, experts: Sequence[PolicyPoint], only_unbeaten: bool = False
+    ) -> Iterator[tuple[PolicyPoint, WorstRegret]]:
+        """The experts' own policies, or those whose known regret is within the lower bound."""
+        for expert in experts:
+            expectations = expert.feature_expectations
+            witness = self._worst_known(expectations)
+            beaten = witness.regret(expectations) > found.bound + self._gap(witness, expectations)
+            if beaten and only_unbeaten:
+                continue
+            point = self.policies.policy_for(expert, found.response, rare=True)
+            bounds = [b for g in self.groups if (b := expert_bound(self.policies, g, point))]
+            if len(bounds) == len(self.groups):
+                attained = witness.regret(point.feature_expectations)
+                yield point, WorstRegret(witness, attained, max(b.value for b in bounds), bounds)
 
     def _cancels(self, worst: WorstRegret, expectations: Array) -> bool:
         """Whether the two returns are so large that their rounding hides the regret, or a step."""

@@ -25,7 +25,7 @@ from irl_opt.problems.regret.oracle import RewardOracle
 from irl_opt.problems.regret.regret_certificate import certificate_of
 from irl_opt.problems.regret.responses import ExactPolicySet, NoPolicy
 from irl_opt.sets.from_instance import Observed, read_evidence, read_policies
-from irl_opt.sets.policy_set import PolicyPoint
+from irl_opt.sets.policy_set import PolicyPoint, TabularPolicySet
 from irl_opt.sets.weight_lp import BARELY_CONSISTENT
 
 MOST_EXACT_WORK = 10_000  # states times the corners of the box: about a minute in rationals
@@ -108,7 +108,7 @@ def _solved(instance: Instance, run: Run, arithmetic: Arithmetic) -> Result:
         return without_policy(
             instance, run.in_rationals() if arithmetic.exact else replace(run, exact=False)
         )
-    solution = problem.solve()
+    solution = problem.solve(() if arithmetic.exact else _experts_in(problem.policies, observed))
     if arithmetic.exact and solution.status not in (Status.OPTIMAL, Status.UNBOUNDED):
         from irl_opt.numerics.rational_solve import stop_if_asked
 
@@ -117,6 +117,18 @@ def _solved(instance: Instance, run: Run, arithmetic: Arithmetic) -> Result:
     result = result_of(instance, problem, observed, solution)
     result.notes += [note for own in observed for note in own.notes]
     return result
+
+
+def _experts_in(policies: TabularPolicySet, observed: Sequence[Observed]) -> list[PolicyPoint]:
+    """Those who act in the world itself, and within its constraints."""
+    return [
+        PolicyPoint(seen.feature_expectations, (), seen.occupancy)
+        for own in observed
+        for seen in own.behaviours
+        if seen.model is policies.model
+        and seen.occupancy is not None
+        and policies.allows(seen.occupancy)
+    ]
 
 
 def without_policy(instance: Instance, run: Run) -> Result:
