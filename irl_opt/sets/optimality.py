@@ -50,7 +50,10 @@ def bellman_blocks(model: Model, suffix: str, unit: float, cost: Array | None = 
 
 def values_entry(model: Model, values: Array | None) -> Mapping[str, object]:
     """Values in a certificate. Over a horizon the checker's own recursion finds them."""
-    return {} if model.staged or values is None else pack(values)
+    if model.staged:
+        return {}
+    assert values is not None
+    return pack(values)
 
 
 def cut_of(condition: ExpertConstraint, plan: Plan, index: int) -> Cut:

@@ -138,13 +138,16 @@ def quickest_within(roads, goal, budget):
     return nx.shortest_path_length(paying, (0, 0), "end", "minutes")
 
 
-@pytest.mark.parametrize(("seed", "horizon"), [(0, None), (1, None), (3, 40)])
-def test_one_route_through_a_town_is_proven(seed, horizon):
+@pytest.mark.parametrize(
+    ("seed", "horizon", "fixes"),
+    [(0, None, True), (1, None, True), (2, None, False), (3, 40, True)],
+)
+def test_one_route_through_a_town_is_proven(seed, horizon, fixes):
     roads, goal = toll_roads(seed, 8 if horizon else 20)
     budget = nx.shortest_path_length(roads, 0, goal, "toll") + 11
     result = solved(one_route(roads, goal, budget, horizon=horizon))
     assert result.value == pytest.approx(-quickest_within(roads, goal, budget))
-    assert any("kept" in node for node in result.certificate["tree"])
+    assert any("kept" in node for node in result.certificate["tree"]) == fixes
 
 
 def test_pairs_may_be_dropped_only_if_their_reduced_costs_rule_them_out():

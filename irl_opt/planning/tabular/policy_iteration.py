@@ -78,9 +78,7 @@ class TabularPlanner:
     ) -> None:
         self.model = model
         self.calls = 0
-        self.work = (
-            0  # over all rounds, the transitions or, if they are more, the LU factors' entries
-        )
+        self.work = 0  # entries handled in all rounds: the transitions, or LU factors if larger
         self._run = run
         self._gap = gap if gap is not None else 0.001 * run.tolerance if run else 0.0
         self._large = compiled or model.transitions.entry_count > COMPILED_ENTRIES

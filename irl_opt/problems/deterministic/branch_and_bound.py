@@ -132,8 +132,9 @@ class BranchAndBound:
     def _round(self, policies: TabularPolicySet, pairs: IntArray, occupancy: FloatArray) -> None:
         """Try each state's likeliest action, and its rarest: one of them may keep to a budget."""
         whole, rarity = self._policies.model, np.where(occupancy > LP_NOISE, -occupancy, -np.inf)
-        for scores in occupancy, rarity:
-            if found := self._improvement(policies, policies.model.best_pairs(scores)):
+        likeliest, rarest = map(policies.model.best_pairs, (occupancy, rarity))
+        for choice in [likeliest] if np.array_equal(likeliest, rarest) else [likeliest, rarest]:
+            if found := self._improvement(policies, choice):
                 taken = np.zeros(whole.pair_count)
                 taken[pairs] = found.point.policy
                 self.offer(whole.best_pairs(taken))

@@ -88,12 +88,12 @@ class MinimaxRegret:
                 break
         point = self.policies.policy_for(found.point, found.response, rare=True)
         worst = self.worst_regret(point)
-        if not self._is_proven(found, point, worst):
+        if not (closed := self._is_proven(found, point, worst)):
             point, worst = min(
                 [(point, worst), *self._imitations(found, experts)],
                 key=lambda one: np.inf if one[1].upper is None else one[1].upper,
             )
-        closed = self._is_proven(found, point, worst)
+            closed = self._is_proven(found, point, worst)
         short = Status.APPROXIMATE if self.adversary.exhausted else Status.STALLED
         return RegretSolution(
             Status.OPTIMAL if closed else run.stopped or short, found, point, worst
